@@ -1,5 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build, transform } from 'esbuild';
 import { BUNDLE_GRPC_EXPORTER } from './grpc-plugin.ts';
@@ -14,6 +15,8 @@ export interface Bundle {
   inputs: string[];
 }
 
+/** Larger chunks are libraries, of which little ever runs: their bytecode would only take memory. */
+const LARGEST_EAGER_CHUNK = 96 * 1024;
 const COMMON = {
   bundle: true,
   platform: 'node',
@@ -61,9 +64,18 @@ export async function bundle(platform: string): Promise<Bundle> {
     });
     const script = `(function(module,exports,require){"use strict";${code}\n})`;
     embed(basename(file.path), script);
-    embed(`${basename(file.path)}.cache`, new Script(script).createCachedData());
+    embed(`${basename(file.path)}.cache`, codeCache(script));
   }
   return { loader, assets, inputs: Object.keys(metafile.inputs) };
+}
+
+/** V8 would leave each function to be compiled at its first call, in every pod. */
+function codeCache(script: string): Buffer {
+  if (script.length <= LARGEST_EAGER_CHUNK) setFlagsFromString('--no-lazy');
+  const compiled = new Script(script);
+  // A cache is refused by a process that has other flags.
+  setFlagsFromString('--lazy');
+  return compiled.createCachedData();
 }
 
 function buildFacts(platform: string): Record<string, string> {
