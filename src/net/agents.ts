@@ -4,7 +4,7 @@ import { createSecureContext } from 'node:tls';
 import type { Environment } from '../pod/environment.ts';
 import { largeReads } from './large-reads.ts';
 import { proxyFor } from './proxy.ts';
-import { trustedRoots } from './trust.ts';
+import { lendRootsToLibraries, trustedRoots } from './trust.ts';
 
 export interface TlsSettings {
   /** Replaces the system's roots. */
@@ -42,6 +42,8 @@ function createAgent(
   if (proxy !== undefined && !/^https?:$/.test(URL.parse(proxy)?.protocol ?? '')) {
     throw new Error('HTTP_PROXY and HTTPS_PROXY must be valid http:// or https:// addresses');
   }
+  // Node connects to the proxy itself with none of our options.
+  if (proxy !== undefined && new URL(proxy).protocol === 'https:') lendRootsToLibraries(env);
   const options = {
     keepAlive: true,
     timeout: IDLE_CONNECTION_MS,

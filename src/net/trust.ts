@@ -1,6 +1,7 @@
+import { X509Certificate } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { getCACertificates } from 'node:tls';
+import { getCACertificates, setDefaultCACertificates } from 'node:tls';
 import type { Environment } from '../pod/environment.ts';
 import { readTextOrEmpty } from '../pod/files.ts';
 
@@ -19,6 +20,24 @@ export function trustedRoots(env: Environment): string[] {
     roots.push(...getCACertificates('system'), ...getCACertificates('bundled'));
   }
   return [...new Set(roots)];
+}
+
+let areLent = false;
+
+/** For connections that a library makes by itself, which would trust only Node's own roots. */
+export function lendRootsToLibraries(env: Environment): void {
+  if (areLent) return;
+  areLent = true;
+  setDefaultCACertificates([...getCACertificates(), ...trustedRoots(env).filter(isReadable)]);
+}
+
+/** One broken certificate would make Node refuse them all. */
+function isReadable(pem: string): boolean {
+  try {
+    return Boolean(new X509Certificate(pem));
+  } catch {
+    return false;
+  }
 }
 
 export function certificatesIn(pem: string): string[] {

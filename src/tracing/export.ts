@@ -2,6 +2,7 @@ import { SpanKind, SpanStatusCode, TraceFlags } from '@opentelemetry/api';
 import type { HrTime } from '@opentelemetry/api';
 import type { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { resourceFromAttributes } from '@opentelemetry/resources';
+import { lendRootsToLibraries } from '../net/trust.ts';
 import type { Environment } from '../pod/environment.ts';
 import { quote } from '../pod/errors.ts';
 import { VERSION } from '../pod/version.ts';
@@ -15,6 +16,7 @@ const LIMIT_MS = 3000;
 
 /** The exporters read their endpoint, headers and certificates from the standard OTEL_ variables. */
 export async function exportSpans(spans: SpanRecord[], env: Environment): Promise<void> {
+  lendRootsToLibraries(env);
   const exporter = await loadExporter(
     env('OTEL_EXPORTER_OTLP_TRACES_PROTOCOL') || env('OTEL_EXPORTER_OTLP_PROTOCOL'),
   );

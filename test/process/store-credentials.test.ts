@@ -1,7 +1,8 @@
 // The vendors' packages are split off and rewritten by the bundler, so the built program must try each.
 import { generateKeyPairSync } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, inject, test } from 'vitest';
+import { scratchFolder } from '../support/process.ts';
 import { scratchPod } from '../support/scratch-pod.ts';
 import { certificate } from '../support/stores/context.ts';
 import { serve, tunnelProxy } from '../support/stores/proxy.ts';
@@ -9,43 +10,98 @@ import { serve, tunnelProxy } from '../support/stores/proxy.ts';
 const AWS_KEYS = { AWS_ACCESS_KEY_ID: 'granted', AWS_SECRET_ACCESS_KEY: 'x' };
 const OSS_KEYS = { ALIBABA_CLOUD_ACCESS_KEY_ID: 'granted', ALIBABA_CLOUD_ACCESS_KEY_SECRET: 'x' };
 const object = { bucket: 'bucket', key: 'key', useSDKCreds: true };
+const LOCATIONS = {
+  s3: (host) => ({ ...object, endpoint: host }),
+  oss: (host) => ({ ...object, endpoint: `https://${host}` }),
+  azure: (host) => ({
+    endpoint: `https://${host}`,
+    container: 'box',
+    blob: 'key',
+    useSDKCreds: true,
+  }),
+};
 
-test.for([
-  ['s3', (host) => ({ ...object, endpoint: host }), AWS_KEYS],
-  ['oss', (host) => ({ ...object, endpoint: `https://${host}` }), OSS_KEYS],
-  [
-    'azure',
-    (host) => ({ endpoint: `https://${host}`, container: 'box', blob: 'key', useSDKCreds: true }),
-    {},
-  ],
-])('the built program gets credentials for %s', async ([type, fieldsFor, keys], t) => {
+function ownTls() {
   const { key, cert } = inject('install');
-  const tls = { key: readFileSync(key), cert: readFileSync(cert) };
-  const identity = await serve(t, (_request, response) =>
-    response.end(
-      JSON.stringify({ access_token: 'granted', expires_on: 4e9, token_type: 'Bearer' }),
-    ),
-  );
+  return { key: readFileSync(key), cert: readFileSync(cert) };
+}
+
+/** Gives Azure's token, with `more` for the other clouds. */
+function serveGrant(t, more, options) {
+  const grant = { access_token: 'granted', expires_on: 4e9, token_type: 'Bearer', ...more };
+  return serve(t, (_request, response) => response.end(JSON.stringify(grant)), options);
+}
+
+/** Loads from a store that takes only the granted credentials. */
+async function loadWith(t, type, env) {
   const answer = ({ headers }, response) =>
     response
       .writeHead(headers.authorization?.includes('granted') ? 200 : 403, { 'content-length': 4 })
       .end('data');
-  const { port } = await serve(t, answer, { tls });
-  const env = {
-    ...keys,
-    SSL_CERT_FILE: cert,
-    AWS_EC2_METADATA_DISABLED: 'true',
-    ALIBABA_CLOUD_ECS_METADATA_DISABLED: 'true',
-    AZURE_TOKEN_CREDENTIALS: 'ManagedIdentityCredential',
-    AZURE_POD_IDENTITY_AUTHORITY_HOST: identity.url,
-    IDENTITY_ENDPOINT: identity.url,
-    IDENTITY_HEADER: 'header',
-  };
-  const artifacts = [{ name: 'a', path: '/a', [type]: fieldsFor(`127.0.0.1:${port}`) }];
+  const { port } = await serve(t, answer, { tls: ownTls() });
+  return load(
+    t,
+    { [type]: LOCATIONS[type](`127.0.0.1:${port}`) },
+    {
+      SSL_CERT_FILE: inject('install').cert,
+      AWS_EC2_METADATA_DISABLED: 'true',
+      ALIBABA_CLOUD_ECS_METADATA_DISABLED: 'true',
+      AZURE_TOKEN_CREDENTIALS: 'ManagedIdentityCredential',
+      AZURE_POD_IDENTITY_AUTHORITY_HOST: env.IDENTITY_ENDPOINT,
+      IDENTITY_HEADER: 'header',
+      ...env,
+    },
+  );
+}
+
+async function load(t, location, env) {
+  const artifacts = [{ name: 'a', path: '/a', ...location }];
   const pod = await scratchPod(t, { inputs: { artifacts } }, { env, init: false });
   const { code, stderr } = await pod.init().ended;
   expect(code, stderr).toBe(0);
-  expect(pod.read('argo/inputs/artifacts/a')).toBe('data');
+  return pod.read('argo/inputs/artifacts/a');
+}
+
+test.for([
+  ['s3', AWS_KEYS],
+  ['oss', OSS_KEYS],
+  ['azure', {}],
+])('the built program gets credentials for %s', async ([type, keys], t) => {
+  const identity = await serveGrant(t);
+  expect(await loadWith(t, type, { ...keys, IDENTITY_ENDPOINT: identity.url })).toBe('data');
+});
+
+test.for([
+  ['s3', 'AWS_CONTAINER_CREDENTIALS_FULL_URI'],
+  ['oss', 'ALIBABA_CLOUD_CREDENTIALS_URI'],
+  ['azure', 'IDENTITY_ENDPOINT'],
+])(
+  "the credentials of %s may come from a server with the operator's CA",
+  async ([type, name], t) => {
+    const grant = {
+      Code: 'Success',
+      AccessKeyId: 'granted',
+      AccessKeySecret: 'x',
+      SecretAccessKey: 'x',
+      SecurityToken: 'x',
+      Token: 'x',
+      Expiration: '2096-01-01T00:00:00Z',
+    };
+    const identity = await serveGrant(t, grant, { tls: ownTls() });
+    expect(await loadWith(t, type, { [name]: identity.url })).toBe('data');
+  },
+);
+
+test("an HTTPS proxy may have the operator's CA, beside a certificate that is broken", async (t) => {
+  const proxy = await serve(t, (_request, response) => response.end('data'), { tls: ownTls() });
+  const folder = scratchFolder(t);
+  writeFileSync(`${folder}/broken`, '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----');
+  const env = {
+    HTTP_PROXY: proxy.url,
+    SSL_CERT_FILE: inject('install').cert,
+    SSL_CERT_DIR: folder,
+  };
+  expect(await load(t, { http: { url: 'http://store.test/key' } }, env)).toBe('data');
 });
 
 test("the built program trades a service account's key for a token", async (t) => {

@@ -1,8 +1,10 @@
-import { createServer as createHttpServer } from 'node:http';
-import { createServer as createGrpcServer } from 'node:http2';
+import { readFileSync } from 'node:fs';
+import { createServer, createSecureServer } from 'node:http2';
 import { buffer } from 'node:stream/consumers';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, inject, test } from 'vitest';
+import { listen } from '../support/listen.ts';
 import { scratchPod } from '../support/scratch-pod.ts';
+import { serve } from '../support/stores/proxy.ts';
 import { isComplete } from '../support/task-result.ts';
 
 const [TRACE, POD_SPAN] = ['50c119cd76e40b31a1a48bb392a3ef5a', 'c1499c465efde75f'];
@@ -40,7 +42,7 @@ function attributesOf(message, number) {
   );
 }
 
-async function collector(t, protocol) {
+async function collector(t, protocol, tls) {
   const spans = [];
   const take = (message) => {
     for (const resource of fields(message, 1)) {
@@ -60,23 +62,17 @@ async function collector(t, protocol) {
       }
     }
   };
-  const server = (protocol === 'grpc' ? createGrpcServer : createHttpServer)(
-    async (request, response) => {
-      const body = await buffer(request);
-      if (protocol !== 'grpc') return void response.end(take(body));
-      take(body.subarray(5));
-      response.setHeader('content-type', 'application/grpc');
-      response.addTrailers({ 'grpc-status': '0' });
-      response.end(Buffer.alloc(5));
-    },
-  );
-  return { spans, endpoint: await listen(t, server) };
-}
-
-async function listen(t, server) {
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  t.onTestFinished(() => void server.close());
-  return `http://127.0.0.1:${server.address().port}`;
+  const answer = async (request, response) => {
+    const body = await buffer(request);
+    if (protocol !== 'grpc') return void response.end(take(body));
+    take(body.subarray(5));
+    response.setHeader('content-type', 'application/grpc');
+    response.addTrailers({ 'grpc-status': '0' });
+    response.end(Buffer.alloc(5));
+  };
+  if (protocol !== 'grpc') return { spans, endpoint: (await serve(t, answer, { tls })).url };
+  const port = await listen(t, tls ? createSecureServer(tls, answer) : createServer(answer));
+  return { spans, endpoint: `${tls ? 'https' : 'http'}://localhost:${port}` };
 }
 
 /** `env` reaches only the executor's containers, as `executor.env` does. */
@@ -94,9 +90,8 @@ describe.concurrent('tracing', () => {
     "exports the pod's spans over %s, nested as Argo's own are",
     async (protocol, t) => {
       const { spans, endpoint } = await collector(t, protocol);
-      const store = await listen(
-        t,
-        createHttpServer((request, response) => request.resume().on('end', () => response.end())),
+      const { url: store } = await serve(t, (request, response) =>
+        request.resume().on('end', () => response.end()),
       );
       const template = {
         inputs: { artifacts: [{ name: 'in', path: '/in', raw: { data: 'text' } }] },
@@ -135,6 +130,22 @@ describe.concurrent('tracing', () => {
     },
   );
 
+  test.for(['grpc', 'http/protobuf'])("trusts the operator's CA over %s", async (protocol, t) => {
+    const { key, cert } = inject('install');
+    const tls = { key: readFileSync(key), cert: readFileSync(cert) };
+    const { spans, endpoint } = await collector(t, protocol, tls);
+    await runTraced(
+      t,
+      {},
+      {
+        OTEL_EXPORTER_OTLP_ENDPOINT: endpoint,
+        OTEL_EXPORTER_OTLP_PROTOCOL: protocol,
+        SSL_CERT_FILE: cert,
+      },
+    );
+    expect(spans.map(({ name }) => name)).toContain('runWaitContainer');
+  });
+
   test('leaves no trace when no endpoint is set', async (t) => {
     const { pod, main } = await runTraced(t, {}, {});
     expect([main.stdout, pod.has('var/run/argo/spans')]).toEqual([
@@ -144,7 +155,7 @@ describe.concurrent('tracing', () => {
   });
 
   test("doesn't fail a step when the collector hangs", async (t) => {
-    const endpoint = await listen(t, createHttpServer());
+    const { url: endpoint } = await serve(t);
     const { pod, wait } = await runTraced(
       t,
       {},

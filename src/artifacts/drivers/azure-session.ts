@@ -1,6 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { Reply } from '../../net/client.ts';
+import { lendRootsToLibraries } from '../../net/trust.ts';
 import type { Json } from '../../pod/json.ts';
 import { field, flagOf } from '../../pod/json.ts';
 import { escapePath } from '../location.ts';
@@ -32,7 +33,7 @@ export function openAzureSession(
   if (usesSdk && url.protocol !== 'https:') {
     throw new Error(`${json.at}: useSDKCreds needs an https endpoint`);
   }
-  const secrets = new Renewable(usesSdk ? fetchToken : () => ({ value: mounted() }));
+  const secrets = new Renewable(usesSdk ? () => fetchToken(context) : () => ({ value: mounted() }));
   return (call) =>
     secrets.use(async (secret) => {
       const { method, key, query = {}, content } = call;
@@ -51,8 +52,9 @@ export function openAzureSession(
     });
 }
 
-async function fetchToken(): Promise<Lease<string>> {
+async function fetchToken({ env }: StoreContext): Promise<Lease<string>> {
   try {
+    lendRootsToLibraries(env);
     const { DefaultAzureCredential } = await import('@azure/identity');
     const { token, expiresOnTimestamp } = await new DefaultAzureCredential().getToken(SCOPE);
     return { value: token, expiresAt: expiresOnTimestamp };

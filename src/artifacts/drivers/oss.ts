@@ -1,5 +1,7 @@
 import { createHash, createHmac } from 'node:crypto';
 import { isIP } from 'node:net';
+import { lendRootsToLibraries } from '../../net/trust.ts';
+import type { Environment } from '../../pod/environment.ts';
 import type { Json } from '../../pod/json.ts';
 import { field, flagOf, numberOf, textOf } from '../../pod/json.ts';
 import { escapePath } from '../location.ts';
@@ -75,8 +77,8 @@ function openSession(json: Json, bucket: string, context: StoreContext): Bucket[
     });
 }
 
-function readKeys(json: Json, { paths }: StoreContext): Renewable<Keys> {
-  if (flagOf(field(json, 'useSDKCreds'))) return new Renewable(askDefaultChain);
+function readKeys(json: Json, { env, paths }: StoreContext): Renewable<Keys> {
+  if (flagOf(field(json, 'useSDKCreds'))) return new Renewable(() => askDefaultChain(env));
   const mounted = (): Keys => ({
     accessKeyId: readSecret(paths, field(json, 'accessKeySecret')).trim(),
     accessKeySecret: readSecret(paths, field(json, 'secretKeySecret')).trim(),
@@ -86,8 +88,9 @@ function readKeys(json: Json, { paths }: StoreContext): Renewable<Keys> {
   return new Renewable(() => ({ value: mounted() }));
 }
 
-async function askDefaultChain(): Promise<Lease<Keys>> {
+async function askDefaultChain(env: Environment): Promise<Lease<Keys>> {
   try {
+    lendRootsToLibraries(env);
     return { value: await (await import('./oss-chain.ts')).alibabaChain.getCredentials() };
   } catch (error) {
     throw credentialsError('Alibaba Cloud', error, HINT);

@@ -1,4 +1,6 @@
 import { readFileSync } from 'node:fs';
+import { lendRootsToLibraries } from '../../../net/trust.ts';
+import type { Environment } from '../../../pod/environment.ts';
 import type { StoreContext } from '../../store.ts';
 import { credentialsError, garbled, isSuccess, xmlRefusal } from '../store-error.ts';
 import { createClient, parseUrl, textContent } from '../wire.ts';
@@ -21,8 +23,8 @@ export async function fetchKeys(identity: Identity, context: StoreContext): Prom
   const { roleArn, usesSdk, region } = identity;
   const sts: Sts = (parameters, keys) => askSts(parameters, keys, region, context);
   try {
-    if (roleArn === '') return await (usesSdk ? defaultChain(sts) : podRole(sts, context));
-    return await sts({ Action: 'AssumeRole', RoleArn: roleArn }, await defaultChain(sts));
+    if (roleArn === '') return await (usesSdk ? defaultChain(sts, context) : podRole(sts, context));
+    return await sts({ Action: 'AssumeRole', RoleArn: roleArn }, await defaultChain(sts, context));
   } catch (error) {
     throw credentialsError('AWS', error, HINT);
   }
@@ -31,8 +33,8 @@ export async function fetchKeys(identity: Identity, context: StoreContext): Prom
 /** The SDK's own client for STS would double the memory, and know nothing of proxies. */
 type Sts = (parameters: object, keys?: AwsKeys) => Promise<AwsKeys>;
 
-async function defaultChain(sts: Sts): Promise<AwsKeys> {
-  const { defaultProvider } = await import('./providers.ts');
+async function defaultChain(sts: Sts, { env }: StoreContext): Promise<AwsKeys> {
+  const { defaultProvider } = await loadProviders(env);
   return defaultProvider({
     roleAssumer: (keys, parameters) => sts({ Action: 'AssumeRole', ...parameters }, keys),
     roleAssumerWithWebIdentity: (parameters) =>
@@ -50,12 +52,17 @@ async function podRole(sts: Sts, { env }: StoreContext): Promise<AwsKeys> {
     });
   }
   if (env('AWS_CONTAINER_CREDENTIALS_FULL_URI') || env('AWS_CONTAINER_CREDENTIALS_RELATIVE_URI')) {
-    return (await import('./providers.ts')).fromHttp({})();
+    return (await loadProviders(env)).fromHttp({})();
   }
   if (env('AWS_EC2_METADATA_DISABLED') === 'true') throw new Error('the pod has no role');
-  return (await import('./providers.ts')).fromInstanceMetadata({
+  return (await loadProviders(env)).fromInstanceMetadata({
     maxRetries: 2,
   })();
+}
+
+function loadProviders(env: Environment): Promise<typeof import('./providers.ts')> {
+  lendRootsToLibraries(env);
+  return import('./providers.ts');
 }
 
 async function askSts(
