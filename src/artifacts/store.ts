@@ -26,7 +26,7 @@ export interface Store {
   stat: (key: string) => Promise<StoredObject | undefined>;
   /** Every object whose key starts with `prefix`, folder markers too, page by page. */
   list: (prefix: string) => AsyncIterable<StoredObject>;
-  /** The bytes in order, in buffers that the caller may keep. Throws unless all of them arrive. */
+  /** The bytes in order, or it throws. A chunk is valid only until the next is asked for. */
   read: (object: StoredObject) => AsyncIterable<Buffer>;
   /** The same into an open file, where parts can land in any order. */
   download: (object: StoredObject, fd: number, onBytes: (count: number) => void) => Promise<void>;

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Environment } from '../pod/environment.ts';
+import { noteGarbage, release } from '../pod/garbage.ts';
 import { timerDelay } from '../pod/timers.ts';
 import { VERSION } from '../pod/version.ts';
 import type { TlsSettings } from './agents.ts';
@@ -27,7 +28,7 @@ export interface Payload {
   chunks: () => Iterable<Buffer>;
 }
 
-/** Must be read or discarded. */
+/** Must be read or discarded. A chunk is valid only until the next is asked for. */
 export interface Body extends AsyncIterable<Buffer> {
   discard: () => void;
 }
@@ -151,7 +152,7 @@ function replyOf(response: IncomingMessage, chunks: () => AsyncGenerator<Buffer>
       const all: Buffer[] = [];
       let size = 0;
       for await (const chunk of chunks()) {
-        all.push(chunk);
+        all.push(Buffer.from(chunk));
         size += chunk.length;
         if (size > LONGEST_TEXT) throw new Error('the server sent an answer of over 16 MiB');
       }
@@ -173,6 +174,9 @@ async function* chunksOf(
     for await (const chunk of response) {
       isWaiting = false;
       yield chunk;
+      // The socket's own buffer is garbage too, and out of our reach.
+      noteGarbage(chunk.length);
+      release(chunk);
       isWaiting = true;
       timer.refresh();
     }

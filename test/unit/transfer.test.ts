@@ -1,5 +1,4 @@
 // The engine on a driver in memory, which fails at random and can see what is under way.
-import { buffer } from 'node:stream/consumers';
 import { setImmediate as turn, setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { Renewable } from '../../src/artifacts/drivers/renewable.ts';
@@ -9,7 +8,15 @@ import { createStore } from '../../src/artifacts/transfer/engine.ts';
 import { Patience } from '../../src/artifacts/transfer/retry.ts';
 import { partSize } from '../../src/artifacts/transfer/upload.ts';
 import { eventually, seeded } from '../support/process.ts';
-import { chunksOf, MIB, noise, put, storePod, sumOf } from '../support/stores/context.ts';
+import {
+  chunksOf,
+  fetchBytes,
+  MIB,
+  noise,
+  put,
+  storePod,
+  sumOf,
+} from '../support/stores/context.ts';
 
 function flakyStore(t, random, budget, part = MIB) {
   const objects = new Map();
@@ -70,7 +77,7 @@ test.for([64, 80, 128])('transfers at once stay within the budget of %i MiB', as
   const roundTrip = async (size, index) => {
     const bytes = noise(size, index);
     await put(store, index, bytes);
-    expect(sumOf(await buffer(store.read(await store.stat(index))))).toBe(sumOf(bytes));
+    expect(sumOf(await fetchBytes(store, index))).toBe(sumOf(bytes));
   };
   await Promise.all(sizes.map(roundTrip));
   expect(allocated()).toBeLessThanOrEqual(budget.size);
@@ -84,7 +91,7 @@ test('a part that is larger than the budget waits in a file', async (t) => {
   const bytes = noise(15 * MIB);
   await store.write('key', chunksOf(bytes), { size: 0, isExact: false });
   expect(allocated()).toBeLessThanOrEqual(budget.size);
-  expect(sumOf(await buffer(store.read(await store.stat('key'))))).toBe(sumOf(bytes));
+  expect(sumOf(await fetchBytes(store, 'key'))).toBe(sumOf(bytes));
 });
 
 test('a reader that stops early gives its memory back', async (t) => {

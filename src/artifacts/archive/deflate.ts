@@ -2,9 +2,9 @@ import { availableParallelism } from 'node:os';
 import { promisify } from 'node:util';
 import type { ZlibOptions } from 'node:zlib';
 import { constants, crc32, deflateRaw, deflateRawSync } from 'node:zlib';
+import { release } from '../../pod/garbage.ts';
 import { inBlocks } from './blocks.ts';
 import type { Bytes } from './item.ts';
-import { release } from './item.ts';
 
 /** Go's numbers, which templates use. */
 export const DEFAULT_LEVEL = -1;

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import type { Transform } from 'node:stream';
 import { createGunzip, createInflateRaw } from 'node:zlib';
+import { release } from '../../pod/garbage.ts';
 import { inBlocks } from './blocks.ts';
 import type { Bytes } from './item.ts';
-import { release } from './item.ts';
 
 /** Each block is a trip to another thread, so they are large. */
 const INPUT_BYTES = 512 * 1024;
@@ -22,7 +22,9 @@ export function inflate(source: Bytes): Bytes {
 export async function gunzipStart(head: Buffer, size: number): Promise<Buffer> {
   const engine = createGunzip({ chunkSize: size }).on('error', () => {});
   try {
-    const [chunk] = await Promise.race([once(engine.end(head), 'data'), once(engine, 'end')]);
+    // A copy, since the engine's thread may read on after the caller has released `head`.
+    engine.end(Buffer.from(head));
+    const [chunk] = await Promise.race([once(engine, 'data'), once(engine, 'end')]);
     return Buffer.isBuffer(chunk) ? chunk : Buffer.alloc(0);
   } finally {
     engine.destroy();

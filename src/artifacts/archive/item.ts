@@ -23,9 +23,3 @@ export async function gather(source: Bytes, size: number): Promise<Buffer> {
   for await (const chunk of source) filled += chunk.copy(bytes, filled);
   return bytes.subarray(0, filled);
 }
-
-/** Frees the memory behind a chunk now. The collector would let tens of MiB pile up first. */
-export function release({ buffer }: Buffer): void {
-  // Small buffers share a pool.
-  if (buffer instanceof ArrayBuffer && buffer.byteLength > Buffer.poolSize) buffer.transfer(0);
-}

@@ -4,7 +4,7 @@ import { messageOf, quote } from '../../pod/errors.ts';
 import type { Json } from '../../pod/json.ts';
 import { field, isObject, itemsOf, textOf } from '../../pod/json.ts';
 import type { Log } from '../../pod/log.ts';
-import { noteGarbage } from '../transfer/garbage.ts';
+import { noteGarbage } from '../../pod/garbage.ts';
 import { forEachAtOnce } from './at-once.ts';
 import type { Deleter } from './deleter.ts';
 import { SetupError } from './deleter.ts';

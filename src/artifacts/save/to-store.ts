@@ -5,7 +5,7 @@ import type { Bytes, Item } from '../archive/item.ts';
 import { bytesOf, gather } from '../archive/item.ts';
 import type { Store, StoreContext } from '../store.ts';
 import { Crew } from '../transfer/crew.ts';
-import { noteGarbage } from '../transfer/garbage.ts';
+import { noteGarbage } from '../../pod/garbage.ts';
 import type { Destination } from './destination.ts';
 
 /** A file up to this size is copied, so that the next can be read while it waits for the store. */

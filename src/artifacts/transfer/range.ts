@@ -2,7 +2,6 @@ import { crc32 } from 'node:zlib';
 import type { Download, Driver } from '../drivers/driver.ts';
 import { garbled, StoreError } from '../drivers/store-error.ts';
 import type { StoreContext, StoredObject } from '../store.ts';
-import { noteGarbage } from './garbage.ts';
 import { Patience } from './retry.ts';
 
 /** One version of an object, from which ranges are read. */
@@ -31,7 +30,6 @@ export class Source {
         let skippedSum = 0;
         for await (const chunk of download.body) {
           context.signal.throwIfAborted();
-          noteGarbage(chunk.length);
           const from = Math.min(Math.max(position - at, 0), chunk.length);
           const fresh = chunk.subarray(from, Math.max((end ?? Infinity) - at, from));
           at += chunk.length;

@@ -1,10 +1,8 @@
-import { pipeline } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import { gunzip } from '../archive/inflate.ts';
 import type { StoredObject } from '../store.ts';
 import type { Budget } from './budget.ts';
 import { BLOCK_SIZE } from './budget.ts';
 import { Crew } from './crew.ts';
-import { noteGarbage } from './garbage.ts';
 import { Source } from './range.ts';
 import type { Transfer } from './transfer.ts';
 
@@ -22,8 +20,7 @@ export function readInOrder(transfer: Transfer, object: StoredObject): AsyncIter
   const { size = 0 } = object;
   if (driver.hasRanges && size > RANGE) return readLarge(transfer, source, size);
   const bytes = source.range(context, 0);
-  // The error reaches the reader, since it destroys the last stream.
-  return object.isEncoded ? pipeline(bytes, createGunzip(), () => {}) : bytes;
+  return object.isEncoded ? gunzip(bytes) : bytes;
 }
 
 async function* readLarge(
@@ -90,7 +87,7 @@ interface Prefetch {
   release: () => void;
 }
 
-/** Holds a range in the budget's blocks: the socket's buffers would outlive V8's quick sweeps. */
+/** Holds a range in the budget's blocks. */
 function prefetch(
   crew: Crew,
   budget: Budget,
@@ -99,12 +96,6 @@ function prefetch(
 ): Prefetch {
   const blocks: Buffer[] = [];
   let size = 0;
-  function* copies(): Generator<Buffer> {
-    for (const [index, block] of blocks.entries()) {
-      noteGarbage(BLOCK_SIZE);
-      yield Buffer.from(block.subarray(0, size - index * BLOCK_SIZE));
-    }
-  }
   const fill = async (): Promise<Iterable<Buffer>> => {
     for await (const chunk of chunks) {
       for (let done = 0; done < chunk.length;) {
@@ -114,7 +105,7 @@ function prefetch(
         size += copied;
       }
     }
-    return copies();
+    return blocks.map((block, index) => block.subarray(0, size - index * BLOCK_SIZE));
   };
   const filled = fill();
   filled.catch((error: unknown) => crew.fail(error));

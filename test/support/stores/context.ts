@@ -2,7 +2,6 @@ import { execFileSync } from 'node:child_process';
 import { createCipheriv, createHash } from 'node:crypto';
 import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { afterAll } from 'vitest';
 import { resolveLocation } from '../../../src/artifacts/location.ts';
 import { openStore } from '../../../src/artifacts/open-store.ts';
@@ -81,7 +80,8 @@ export function put(store, key, content) {
 }
 
 export async function fetchBytes(store, key) {
-  return buffer(store.read(await store.stat(key)));
+  const copy = (chunk) => Buffer.from(chunk);
+  return Buffer.concat(await Array.fromAsync(store.read(await store.stat(key)), copy));
 }
 
 export async function fetchText(store, key) {

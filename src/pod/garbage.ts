@@ -1,12 +1,22 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
+/** Smaller buffers share a pool, or are quicker left to the collector. */
+const SMALL_BYTES = Math.max(Buffer.poolSize, 64 * 1024);
 const MINOR_BYTES = 4 * 2 ** 20;
 const MINORS_PER_MAJOR = 64;
 
 let collect: ((options: { type: string }) => void) | undefined;
 let pending = 0;
 let minors = 0;
+
+/**
+ * Frees the memory behind a chunk now. The collector would let tens of MiB pile up first.
+ * No other thread, such as zlib's, may still be reading it.
+ */
+export function release({ buffer }: Buffer): void {
+  if (buffer instanceof ArrayBuffer && buffer.byteLength > SMALL_BYTES) buffer.transfer(0);
+}
 
 /**
  * Counts bytes of buffers that were just dropped. Node makes a new buffer for each read of a
