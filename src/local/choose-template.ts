@@ -17,8 +17,10 @@ const KINDS = ['Workflow', 'WorkflowTemplate', 'ClusterWorkflowTemplate', 'CronW
 export function chooseTemplate(file: string, documents: Json[], name: string | undefined): Chosen {
   const candidates = documents.flatMap(templatesOf);
   if (candidates.length === 0) {
+    const other = documents.map(kindOf).find((kind) => kind !== '' && !KINDS.includes(kind));
+    const found = other === undefined ? '' : `, and found the kind ${quote(other)}`;
     throw new Error(
-      `${file} holds no template: expected a Workflow, a WorkflowTemplate or a bare template`,
+      `${file} holds no template: expected a Workflow, a WorkflowTemplate or a bare template${found}`,
     );
   }
   const entrypoint = candidates.map(({ spec }) => textOf(field(spec, 'entrypoint'))).find(Boolean);
@@ -44,7 +46,7 @@ export function chooseTemplate(file: string, documents: Json[], name: string | u
 
 function templatesOf(document: Json): Chosen[] {
   if (!isObject(document.value)) return [];
-  const kind = textOf(field(document, 'kind'));
+  const kind = kindOf(document);
   if (kind === '') {
     const isTemplate = [...RUNNABLE, ...NEEDS_CLUSTER].some((key) =>
       isPresent(field(document, key)),
@@ -61,6 +63,10 @@ function templatesOf(document: Json): Chosen[] {
   const workflowName =
     textOf(field(metadata, 'name')) || `${textOf(field(metadata, 'generateName'))}local`;
   return itemsOf(field(spec, 'templates')).map((template) => ({ template, spec, workflowName }));
+}
+
+function kindOf(document: Json): string {
+  return isObject(document.value) ? textOf(field(document, 'kind')) : '';
 }
 
 function nameOf({ template }: Chosen): string {
