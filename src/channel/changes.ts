@@ -1,8 +1,6 @@
 import { watch } from 'node:fs';
 import type { FSWatcher } from 'node:fs';
-
-/** Files are the truth, and are looked at this often. A watch only makes that sooner. */
-const LOOK_EVERY_MS = 500;
+import { LOOK_EVERY_MS } from './cadence.ts';
 
 /** Lets Node's side of the channel wait for files in some folders. */
 export class Changes implements Disposable {

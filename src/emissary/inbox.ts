@@ -1,3 +1,4 @@
+import { LOOK_EVERY_MS } from '../channel/cadence.ts';
 import { hasEnded, Peer, proveSignsCross } from '../channel/life.ts';
 import { takeRequestedSignals } from '../channel/requests.ts';
 import type { Host } from '../osspecific/host.ts';
@@ -6,9 +7,6 @@ import { makeFolder } from '../pod/files.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
 import type { EmissarySettings } from './settings.ts';
-
-/** Files are the truth, and are looked at this often. A watch only makes that sooner. */
-const LOOK_EVERY_MS = 500;
 
 /** Everything that can tell the emissary to act: signals, requests, other containers, the clock. */
 export class Inbox {

@@ -16,8 +16,6 @@ export class TaskResult {
   private readonly retryLimitMs: number;
   private readonly log: Log;
   private wanted: Report = { outputs: {}, isComplete: false };
-  /** The last report that was stored, or given up on. */
-  private settled: Report | undefined;
   private problems: string[] = [];
   private syncing: Promise<void> | undefined;
   /** While the command runs there is no reason to give up. */
@@ -56,8 +54,9 @@ export class TaskResult {
       log: this.log,
       doing: 'write the task result',
     };
+    let sent: Report;
     do {
-      let sent = this.wanted;
+      sent = this.wanted;
       try {
         await withRetries(retrying, () => this.writeWhatFits((sent = this.wanted)));
       } catch (error) {
@@ -65,8 +64,7 @@ export class TaskResult {
         if (!sent.isComplete)
           this.log.warn('failed to write the task result', { error: messageOf(error) });
       }
-      this.settled = sent;
-    } while (this.settled !== this.wanted);
+    } while (sent !== this.wanted);
     this.syncing = undefined;
   }
 
