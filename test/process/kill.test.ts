@@ -1,11 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, inject, test } from 'vitest';
-import { eventually, needsRoot, run } from '../support/process.ts';
+import { CONTAINER, eventually, needsRoot, run } from '../support/process.ts';
 import { scratchPod } from '../support/scratch-pod.ts';
 import { FOREVER, untilFile } from '../support/scripts.ts';
 import { isComplete, parameterOutputs, valuesOf } from '../support/task-result.ts';
-
-const CONTAINER = ['unshare', '--pid', '--fork', '--mount-proc', '--kill-child'];
 
 function firstChildOf(pid) {
   return eventually(

@@ -3,12 +3,12 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { refuse } from '../support/fake-api.ts';
-import { eventually, run } from '../support/process.ts';
+import { listen } from '../support/listen.ts';
+import { CONTAINER, eventually, run } from '../support/process.ts';
 import { scratchPod } from '../support/scratch-pod.ts';
 import { parameterOutputs } from '../support/task-result.ts';
 
 const GRACE_MS = 1000;
-const CONTAINER = ['unshare', '--pid', '--fork', '--mount-proc', '--kill-child'];
 const SHAPES = {
   plain: {},
   sidecar: { sidecars: [{ name: 'other' }] },
@@ -172,9 +172,7 @@ async function startStore(t) {
     };
     text(request).then(keep, () => {});
   });
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  t.onTestFinished(() => void server.close());
-  return { objects, url: `http://127.0.0.1:${server.address().port}` };
+  return { objects, url: `http://127.0.0.1:${await listen(t, server)}` };
 }
 
 function injectApiFaults(api, faults) {

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { inject } from 'vitest';
+import { listen, shut } from './listen.ts';
 
 export async function fakeApi(t) {
   const { key, cert } = inject('install');
@@ -43,10 +44,8 @@ export async function fakeApi(t) {
       else answer(response, ...api.apply(seen));
     },
   );
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  api.port = server.address().port;
-  api.close = () => void server.close().closeAllConnections();
-  t.onTestFinished(api.close);
+  api.port = await listen(t, server);
+  api.close = () => shut(server);
   return api;
 }
 

@@ -4,6 +4,9 @@ import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** Runs what follows as PID 1 of a namespace of its own. */
+export const CONTAINER = ['unshare', '--pid', '--fork', '--mount-proc', '--kill-child'];
+
 /** Polls until `check` gives something truthy, and returns that. */
 export async function eventually(what, check, { limitMs = 60_000, everyMs = 20 } = {}) {
   const endAt = performance.now() + limitMs;

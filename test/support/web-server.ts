@@ -4,6 +4,7 @@ import { createServer as createSecureServer } from 'node:https';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { listen, shut } from './listen.ts';
 import { run, scratchFolder } from './process.ts';
 
 /** A server that records its requests. `answer` gets the record and the response. */
@@ -18,10 +19,7 @@ export async function webServer(t, answer, { host = '127.0.0.1', tls } = {}) {
       answer(seen, response);
     },
   );
-  await new Promise((resolve) => server.listen(0, host, resolve));
-  const close = () => void server.close().closeAllConnections();
-  t.onTestFinished(close);
-  const { port } = server.address();
+  const port = await listen(t, server, host);
   const count = (url) => requests.filter((request) => request.url === url).length;
   return {
     server,
@@ -29,7 +27,7 @@ export async function webServer(t, answer, { host = '127.0.0.1', tls } = {}) {
     url: `${tls ? 'https' : 'http'}://${host}:${port}`,
     requests,
     count,
-    close,
+    close: () => shut(server),
   };
 }
 

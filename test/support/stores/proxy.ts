@@ -1,15 +1,13 @@
-import { once } from 'node:events';
 import { createServer, request as plainRequest } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
 import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
+import { listen } from '../listen.ts';
 
 /** An HTTP server, or with `tls` an HTTPS one, that ends with the test. */
 export async function serve(t, handler, { tls, host = '127.0.0.1' } = {}) {
   const server = tls ? createSecureServer(tls, handler) : createServer(handler);
-  await once(server.listen(0, host), 'listening');
-  t.onTestFinished(() => void server.close().closeAllConnections());
-  const { port } = server.address();
+  const port = await listen(t, server, host);
   return { server, port, url: `${tls ? 'https' : 'http'}://${host}:${port}` };
 }
 

@@ -25,12 +25,13 @@ export async function freePort() {
   return port;
 }
 
-/** Starts the program that `argvFor(port)` names, and waits until it listens. */
-export async function startServer(t, argvFor, env, host = '127.0.0.1') {
+/** Starts the program that `argvFor(port)` names, and waits until it listens and has printed `banner`. */
+export async function startServer(t, argvFor, env, host = '127.0.0.1', banner = '') {
   const port = await freePort();
   const server = start(t, argvFor(String(port)), { env, cwd: scratchFolder(t) });
   const isListening = () => {
     if (!server.isRunning()) throw new Error(`a server ended: ${server.output()}`);
+    if (!server.output().includes(banner)) return false;
     const socket = connect(port, host);
     return once(socket, 'connect').then(
       () => socket.destroy(),
@@ -65,6 +66,9 @@ export async function startMinio(t, { tls, env } = {}) {
       MINIO_CALLHOME_ENABLE: 'off',
       ...env,
     },
+    '127.0.0.1',
+    // Before that it listens once for a moment, to see whether the port is free.
+    'API: ',
   );
 }
 
