@@ -2,19 +2,43 @@
 import { spawn } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { createNamespace } from '../../test/support/cluster/namespace.ts';
 import { eventually } from '../../test/support/process.ts';
 
-export interface Life {
+interface Life {
   start: number;
   exit: number;
 }
 
-export interface RuntimeEvents extends Disposable {
-  /** When a container started and exited, in milliseconds since 1970. */
-  lifeOf: (status: { containerID: string }) => Promise<Life>;
+export type Lives = Record<string, Life>;
+
+interface RuntimeEvents extends Disposable {
+  /** When each container of a pod that has ended started and exited, in milliseconds since 1970. */
+  livesOf: (pod: {
+    status: Record<string, { name: string; containerID: string }[]>;
+  }) => Promise<Lives>;
 }
 
-export function followRuntime(): RuntimeEvents {
+/** A namespace to run pods in, and the events of their containers. */
+export interface Lab extends AsyncDisposable {
+  space: Awaited<ReturnType<typeof createNamespace>>;
+  runtime: RuntimeEvents;
+}
+
+export async function openLab(): Promise<Lab> {
+  const space = await createNamespace();
+  const runtime = followRuntime();
+  return {
+    space,
+    runtime,
+    async [Symbol.asyncDispose]() {
+      runtime[Symbol.dispose]();
+      await space.remove();
+    },
+  };
+}
+
+function followRuntime(): RuntimeEvents {
   const lives = new Map<string, Partial<Life>>();
   const events = spawn('ctr', ['events'], {
     env: { ...process.env, TZ: 'UTC' },
@@ -30,12 +54,21 @@ export function followRuntime(): RuntimeEvents {
     const at = preciseTime(event.exited_at ?? `${day}T${time}Z`);
     lives.set(event.container_id, { ...lives.get(event.container_id), [kind]: at });
   });
+  const lifeOf = (containerID: string): Promise<Life> =>
+    eventually("a container's events", () => {
+      const life = lives.get(containerID.split('//')[1]);
+      return life?.start && life.exit && life;
+    });
   return {
-    lifeOf: ({ containerID }) =>
-      eventually("a container's events", () => {
-        const life = lives.get(containerID.split('//')[1]);
-        return life?.start && life.exit && life;
-      }),
+    async livesOf({ status }) {
+      const all: Lives = {};
+      for (const { name, containerID } of [
+        ...status.initContainerStatuses,
+        ...status.containerStatuses,
+      ])
+        all[name] = await lifeOf(containerID);
+      return all;
+    },
     [Symbol.dispose]: () => void events.kill(),
   };
 }

@@ -1,23 +1,21 @@
-// The cost of a step with no artifacts. The two executors take turns, and each figure is a median.
+// The cost of a step with no artifacts. The executors take turns, and each figure is a median.
 import { spawn } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { labFile } from '../../test/support/cluster/api-proxy.ts';
 import { BUSYBOX, IMAGE } from '../../test/support/cluster/api.ts';
-import { createNamespace } from '../../test/support/cluster/namespace.ts';
 import { startPod } from '../../test/support/cluster/pods.ts';
 import { stepPod } from '../../test/support/cluster/step-pod.ts';
-import type { Life, RuntimeEvents } from './observe.ts';
-import { executorMemory, followCpu, followRuntime, privateMemory } from './observe.ts';
+import type { Lab, Lives } from './observe.ts';
+import { executorMemory, followCpu, openLab, privateMemory } from './observe.ts';
 import type { Row } from './table.ts';
+import { median } from './table.ts';
 
 type Figures = Record<string, number>;
+type Step = Awaited<ReturnType<typeof startPod>>;
 
-interface Lab {
-  space: Awaited<ReturnType<typeof createNamespace>>;
-  runtime: RuntimeEvents;
-}
-
+/** In place of an image: the same pod with `true` in every container, which is what Kubernetes costs. */
+const NO_EXECUTOR = '';
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
 const CROWD = 30;
 const ROWS: [key: string, name: string, unit: string, target?: number][] = [
@@ -27,6 +25,8 @@ const ROWS: [key: string, name: string, unit: string, target?: number][] = [
   ['endSleep', "`sleep 3.5`'s end to `wait`'s exit", 'ms', 1 / 3],
   ['cpu', 'CPU time of the whole pod, for `true`', 'ms', 1 / 2],
   ['crowdCpu', `The same, with ${CROWD} at once`, 'ms'],
+  ['ownCpu', "The executor's part of that time", 'ms'],
+  ['crowdOwnCpu', `The same, with ${CROWD} at once`, 'ms'],
   ['chain', 'A chain of ten containerSet members', 'ms', 1 / 10],
   ['starts', 'Of that, until the kubelet has started the last', 'ms'],
   ['emissary', 'Private memory of the emissary', 'MiB', 1 / 10],
@@ -39,56 +39,64 @@ let podCount = 0;
 
 /** `filter` is the name of one measuring function below, such as `chain`. */
 export async function benchSteps(filter?: string): Promise<Row[]> {
-  using runtime = followRuntime();
-  const lab = { space: await createNamespace(), runtime };
-  const samples = { ours: [], upstream: [] };
-  const images = { ours: IMAGE, upstream: process.env.UPSTREAM_ARGOEXEC_IMAGE };
-  try {
-    for (const [measure, rounds] of [
-      [quickStep, ROUNDS + 2],
-      [sleepingStep, ROUNDS],
-      [chain, ROUNDS],
-      [longStep, 1],
-      [crowd, 1],
-    ]) {
-      if (filter && filter !== measure.name) continue;
-      console.error(`Measuring: ${measure.name}`);
-      for (let round = 0; round < rounds; round++) {
-        for (const side of ['ours', 'upstream'])
-          samples[side].push(await measure(lab, images[side]));
-      }
+  const images = { ours: IMAGE, upstream: process.env.UPSTREAM_ARGOEXEC_IMAGE, limit: NO_EXECUTOR };
+  const plan = [
+    [quickStep, ['ours', 'upstream'], ROUNDS],
+    [sleepingStep, ['ours', 'upstream'], ROUNDS],
+    [cpuTime, ['ours', 'upstream', 'limit'], ROUNDS],
+    [chain, ['ours', 'upstream', 'limit'], ROUNDS],
+    [memoryUse, ['ours', 'upstream'], 1],
+    [killedStep, ['ours'], ROUNDS],
+  ] as const;
+  const names = plan.map(([measure]) => measure.name);
+  if (filter && !names.includes(filter)) throw new Error(`the cases are: ${names.join(', ')}`);
+
+  await using lab = await openLab();
+  const samples = { ours: [], upstream: [], limit: [{ emissary: await tiniMemory() }] };
+  for (const [measure, sides, rounds] of plan) {
+    if (filter && filter !== measure.name) continue;
+    console.error(`Measuring: ${measure.name}`);
+    for (let round = 0; round < rounds; round++) {
+      for (const side of sides) samples[side].push(await measure(lab, images[side]));
     }
-    if (!filter) samples.ours.push(await killedStep(lab, images.ours));
-  } finally {
-    await lab.space.remove();
   }
-  const middle = (side: string, key: string): number =>
-    median(samples[side].flatMap((figures) => figures[key] ?? []));
-  const tini = await tiniMemory();
-  return ROWS.filter(([key]) => middle('ours', key) !== undefined).map(
-    ([key, name, unit, target]) => ({
-      name,
-      unit,
-      target,
-      ours: middle('ours', key),
-      upstream: middle('upstream', key),
-      limit: key === 'emissary' ? tini : undefined,
-    }),
+  const [ours, upstream, limit] = Object.values(samples).map(medians);
+  for (const figures of [ours, upstream]) {
+    figures.ownCpu = figures.cpu - limit.cpu;
+    figures.crowdOwnCpu = figures.crowdCpu - limit.crowdCpu;
+  }
+  return ROWS.filter(([key]) => Number.isFinite(ours[key])).map(([key, name, unit, target]) => ({
+    name,
+    unit,
+    target,
+    ours: ours[key],
+    upstream: upstream[key],
+    limit: limit[key],
+  }));
+}
+
+function medians(samples: Figures[]): Figures {
+  return Object.fromEntries(
+    ROWS.map(([key]) => [key, median(samples.flatMap((figures) => figures[key] ?? []))]),
   );
 }
 
 async function quickStep(lab: Lab, image: string): Promise<Figures> {
-  const { lives, cpu } = await runToEnd(lab, image, command('true'));
-  return {
-    init: lives.init.exit - lives.init.start,
-    endTrue: lives.wait.exit - lives.main.start,
-    cpu,
-  };
+  const [{ lives }] = await runAtOnce(lab, image, command('true'));
+  return { init: lives.init.exit - lives.init.start, endTrue: lives.wait.exit - lives.main.start };
 }
 
 async function sleepingStep(lab: Lab, image: string): Promise<Figures> {
-  const { lives } = await runToEnd(lab, image, command('sleep', '3.5'));
+  const [{ lives }] = await runAtOnce(lab, image, command('sleep', '3.5'));
   return { endSleep: lives.wait.exit - lives.main.start - 3500 };
+}
+
+/** One pod runs before the crowd and one after it, since a machine's speed drifts. */
+async function cpuTime(lab: Lab, image: string): Promise<Figures> {
+  const perPod = async (count: number): Promise<number> =>
+    median((await runAtOnce(lab, image, command('true'), count)).map(({ cpu }) => cpu));
+  const [before, crowdCpu, after] = [await perPod(1), await perPod(CROWD), await perPod(1)];
+  return { cpu: (before + after) / 2, crowdCpu };
 }
 
 async function chain(lab: Lab, image: string): Promise<Figures> {
@@ -97,23 +105,16 @@ async function chain(lab: Lab, image: string): Promise<Figures> {
     name: `m${index}`,
     dependencies: index > 0 ? [`m${index - 1}`] : [],
   }));
-  const { lives } = await runToEnd(lab, image, { containerSet: { containers } });
+  const [{ lives }] = await runAtOnce(lab, image, { containerSet: { containers } });
   return { chain: lives.m9.exit - lives.m0.start, starts: lives.m9.start - lives.m0.start };
 }
 
-async function longStep(lab: Lab, image: string): Promise<Figures> {
-  return measureRunning(await launch(lab, image, command('sleep', '600')));
-}
-
-async function crowd(lab: Lab, image: string): Promise<Figures> {
-  const all = <T>(work: () => Promise<T>): Promise<T[]> =>
-    Promise.all(Array.from({ length: CROWD }, work));
-  const quick = await all(() => runToEnd(lab, image, command('true')));
-  const long = await all(() => longStep(lab, image));
-  return {
-    crowdCpu: median(quick.map(({ cpu }) => cpu)),
-    crowdMemory: median(long.map(({ memory }) => memory)),
-  };
+async function memoryUse(lab: Lab, image: string): Promise<Figures> {
+  const longStep = async (): Promise<Figures> =>
+    measureRunning(await launch(lab, image, command('sleep', '600')));
+  const alone = await longStep();
+  const crowd = await Promise.all(Array.from({ length: CROWD }, longStep));
+  return { ...alone, crowdMemory: medians(crowd).memory };
 }
 
 /** Upstream's `wait` never notices. */
@@ -121,11 +122,13 @@ async function killedStep(lab: Lab, image: string): Promise<Figures> {
   const step = await launch(lab, image, command('sleep', '600'));
   await step.reported();
   await step.signalFromOutside('main', 'KILL');
-  const lives = await livesOf(lab, (await step.ended()).pod);
+  const lives = await lab.runtime.livesOf((await step.ended()).pod);
+  await step.remove();
+  await step.gone();
   return { noticed: lives.wait.exit - lives.main.exit };
 }
 
-async function measureRunning(step: Awaited<ReturnType<typeof launch>>): Promise<Figures> {
+async function measureRunning(step: Step): Promise<Figures> {
   await step.running('main');
   await sleep(20_000);
   const { uid } = (await step.pod()).metadata;
@@ -140,32 +143,35 @@ async function measureRunning(step: Awaited<ReturnType<typeof launch>>): Promise
   return { emissary, memory: emissary + wait, copied };
 }
 
-async function runToEnd(
+/** The pods stay until all have ended, as the controller leaves them. */
+async function runAtOnce(
   lab: Lab,
   image: string,
   template: object,
-): Promise<{ lives: Record<string, Life>; cpu: number }> {
-  const step = await launch(lab, image, template);
-  const cpuSeconds = followCpu((await step.pod()).metadata.uid);
-  const { pod, phase } = await step.ended();
-  const cpu = cpuSeconds() * 1000;
-  if (phase !== 'Succeeded') throw new Error(`a pod of ${image} failed: ${await step.log('wait')}`);
-  const lives = await livesOf(lab, pod);
-  await step.remove();
-  await step.gone();
-  return { lives, cpu };
+  count = 1,
+): Promise<{ lives: Lives; cpu: number }[]> {
+  const runToEnd = async (): Promise<{ step: Step; lives: Lives; cpu: number }> => {
+    const step = await launch(lab, image, template);
+    const cpuSeconds = followCpu((await step.pod()).metadata.uid);
+    const { pod, phase } = await step.ended();
+    const cpu = cpuSeconds() * 1000;
+    if (phase !== 'Succeeded')
+      throw new Error(`a pod of ${image} failed: ${await step.log('wait')}`);
+    return { step, lives: await lab.runtime.livesOf(pod), cpu };
+  };
+  const runs = await Promise.all(Array.from({ length: count }, runToEnd));
+  await Promise.all(runs.map(({ step }) => step.remove().then(step.gone)));
+  return runs;
 }
 
-async function livesOf({ runtime }: Lab, { status }): Promise<Record<string, Life>> {
-  const statuses = [...status.initContainerStatuses, ...status.containerStatuses];
-  return Object.fromEntries(
-    await Promise.all(statuses.map(async (each) => [each.name, await runtime.lifeOf(each)])),
-  );
-}
-
-function launch({ space }: Lab, image: string, template: object): ReturnType<typeof startPod> {
+function launch({ space }: Lab, image: string, template: object): Promise<Step> {
   const env = { ARGO_INCLUDE_SCRIPT_OUTPUT: 'false' };
-  return startPod(space, stepPod(template, { name: `bench-${podCount++}`, image, env }));
+  const pod = stepPod(template, { name: `bench-${podCount++}`, image, env });
+  if (image === NO_EXECUTOR) {
+    for (const container of [...pod.spec.initContainers, ...pod.spec.containers])
+      Object.assign(container, command('true').container);
+  }
+  return startPod(space, pod);
 }
 
 function command(...words: string[]): { container: object } {
@@ -176,11 +182,7 @@ function command(...words: string[]): { container: object } {
 async function tiniMemory(): Promise<number> {
   const tini = spawn('tini-static', ['-s', '--', 'sleep', '5']);
   await sleep(1000);
-  const memory = privateMemory(tini.pid);
+  const size = privateMemory(tini.pid);
   tini.kill();
-  return memory;
-}
-
-function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+  return size;
 }

@@ -34,3 +34,8 @@ export function markdownTable(rows: Row[]): string {
 export function round(value: number): string {
   return String(Number(value.toPrecision(Math.abs(value) < 1 ? 2 : 3)));
 }
+
+/** Undefined if there are no values. */
+export function median(values: number[]): number | undefined {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+}

@@ -1,0 +1,95 @@
+import type { Sample } from './samples.ts';
+import type { Link } from './slow-link.ts';
+
+export interface Case {
+  /** What a filter picks it by. */
+  word: string;
+  name: string;
+  sample: Sample;
+  isPacked?: boolean;
+  link?: Link;
+  /** For `init` and `wait`. */
+  limits?: { cpu?: string; memory: string };
+  targets?: { up?: number; down?: number; memory?: number; size?: number };
+  /** Runs only if a filter names it, and without upstream, which would take too long or run out of memory. */
+  isHuge?: boolean;
+}
+
+const noise = { kind: 'noise', amount: 512 } as const;
+const csv = { kind: 'csv', amount: 512 } as const;
+const tight = { limits: { memory: '128Mi' }, isHuge: true };
+const CASES: Case[] = [
+  {
+    word: 'files',
+    name: '2,000 files of 4 KiB, 20 ms away',
+    sample: { kind: 'files', amount: 2000 },
+    link: { roundTripMs: 20 },
+    targets: { up: 1 / 10, down: 1 / 15 },
+  },
+  {
+    word: 'throttled',
+    name: '512 MiB of noise, 20 MB/s a connection',
+    sample: noise,
+    link: { bytesPerSecond: 20e6 },
+    targets: { up: 1 / 6, down: 1 / 5 },
+  },
+  {
+    word: 'noise',
+    name: '512 MiB of noise',
+    sample: noise,
+    targets: { up: 1 / 4, down: 1.25, memory: 1 / 5 },
+  },
+  {
+    word: 'noise-tgz',
+    name: '512 MiB of noise as tgz',
+    sample: noise,
+    isPacked: true,
+    targets: { up: 1 / 4, down: 1.25 },
+  },
+  {
+    word: 'csv',
+    name: '512 MiB of CSV as tgz',
+    sample: csv,
+    isPacked: true,
+    targets: { up: 1 / 4, down: 1, size: 1.05 },
+  },
+  {
+    word: 'csv-limited',
+    name: 'The CSV within 500m and 512Mi',
+    sample: csv,
+    isPacked: true,
+    limits: { cpu: '500m', memory: '512Mi' },
+    targets: { up: 1, down: 1 },
+  },
+  {
+    word: 'huge-file',
+    name: '5 GiB of noise as tgz within 128Mi',
+    sample: { kind: 'noise', amount: 5120 },
+    isPacked: true,
+    ...tight,
+  },
+  {
+    word: 'huge-tree',
+    name: '100,000 files within 128Mi',
+    sample: { kind: 'files', amount: 100_000 },
+    ...tight,
+  },
+  {
+    word: 'huge-tgz',
+    name: '100,000 files as tgz within 128Mi',
+    sample: { kind: 'files', amount: 100_000 },
+    isPacked: true,
+    ...tight,
+  },
+];
+
+/** `filter` is words of cases, joined by commas. `huge` stands for all huge ones. */
+export function chooseCases(filter?: string): Case[] {
+  const words = filter?.split(',');
+  const cases = CASES.filter(({ word, isHuge }) =>
+    words ? words.includes(word) || (isHuge && words.includes('huge')) : !isHuge,
+  );
+  if (cases.length === 0)
+    throw new Error(`the cases are: ${CASES.map(({ word }) => word).join(', ')}`);
+  return cases;
+}
