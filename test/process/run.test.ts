@@ -172,7 +172,11 @@ describe('run', () => {
       'step.yaml: line 2: the text is neither UTF-8 nor UTF-16',
     ],
     ['', [], 'step.yaml holds no template'],
-    ['kind: Workfow', [], 'and found the kind "Workfow"'],
+    [
+      'kind: Workfow',
+      [],
+      'step.yaml holds no template: expected a Workflow, a WorkflowTemplate or a bare template, and found the kind "Workfow"',
+    ],
     ['container: {image: busybox}', [], 'container "main" has no command'],
     [
       shell('true', { inputs: { parameters: [{ name: 'n' }] } }),
