@@ -2,7 +2,7 @@ import { cpSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { IMAGE, NODE_IP, request } from '../support/cluster/api.ts';
+import { IMAGE, needsLab, NODE_IP, request } from '../support/cluster/api.ts';
 import { testNamespace } from '../support/cluster/namespace.ts';
 import { followPod } from '../support/cluster/pods.ts';
 import { AGENT_RULES, taskSet, workplace } from '../support/cluster/templates.ts';
@@ -178,6 +178,7 @@ describe.concurrent('the agent', () => {
   test.for(['SSL_CERT_FILE', 'SSL_CERT_DIR'])(
     'trusts %s, and goes through the proxy',
     async (variable, t) => {
+      needsLab(t);
       const [known, unknown] = [await selfSigned(t, NODE_IP), await selfSigned(t, NODE_IP)];
       const trusted = await webServer(t, answer, { host: NODE_IP, tls: known.tls });
       const untrusted = await webServer(t, answer, { host: NODE_IP, tls: unknown.tls });

@@ -3,6 +3,7 @@ import { chmodSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isInstalled, isRoot, requireProgram } from '../../scripts/build/tools.ts';
 
 /** Runs what follows as PID 1 of a namespace of its own. */
 export const CONTAINER = ['unshare', '--pid', '--fork', '--mount-proc', '--kill-child'];
@@ -79,7 +80,13 @@ export function run(t, argv, options) {
 }
 
 export function needsRoot(t) {
-  t.skip(process.getuid?.() !== 0, 'needs root');
+  t.skip(!isRoot(), 'needs root');
+}
+
+/** For a program whose Debian package has the same name. Root installs it. */
+export function needsProgram(t, name) {
+  t.skip(!isInstalled(name) && !(isRoot() && isInstalled('apt-get')), `needs ${name}`);
+  requireProgram(name, name);
 }
 
 /** Seeded numbers in [0, 1), by the generator known as mulberry32. */

@@ -4,7 +4,6 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { requireProgram } from '../../scripts/build/tools.ts';
 import { gzip } from '../../src/artifacts/archive/deflate.ts';
 import { bytesOf } from '../../src/artifacts/archive/item.ts';
 import { readTar } from '../../src/artifacts/archive/read-tar.ts';
@@ -12,7 +11,7 @@ import { readZip } from '../../src/artifacts/archive/read-zip.ts';
 import { writeTar } from '../../src/artifacts/archive/write-tar.ts';
 import { writeZip } from '../../src/artifacts/archive/write-zip.ts';
 import { bytesFrom, itemsOf, load, pack } from '../support/archives.ts';
-import { scratchFolder, seeded } from '../support/process.ts';
+import { needsProgram, scratchFolder, seeded } from '../support/process.ts';
 import { describeTree, randomTree } from '../support/trees.ts';
 
 const NO_ROOT = Buffer.alloc(0);
@@ -58,7 +57,7 @@ describe('Info-ZIP', () => {
   const env = { PATH: process.env.PATH, LC_ALL: 'C.UTF-8' };
 
   test.for([[], ['-fz'], ['-0']])('writes zips that load, with %j', async (flags, t) => {
-    requireProgram('zip', 'zip');
+    needsProgram(t, 'zip');
     const { folder, root } = treeOf(t, 5);
     execFileSync('zip', ['-qry', ...flags, 'x.zip', 'root'], { cwd: folder, env });
     const loaded = await load(t, join(folder, 'x.zip'), { format: 'zip' });
@@ -66,7 +65,7 @@ describe('Info-ZIP', () => {
   });
 
   test('reads our zip', async (t) => {
-    requireProgram('unzip', 'unzip');
+    needsProgram(t, 'unzip');
     const { root } = treeOf(t, 6, { isPlain: true });
     const cwd = scratchFolder(t);
     execFileSync('unzip', ['-qK^', await pack(t, root, 'zip')], { cwd, env });
@@ -74,7 +73,7 @@ describe('Info-ZIP', () => {
   });
 
   test('and we read our zip of more than 65,535 entries', async (t) => {
-    requireProgram('unzip', 'unzip');
+    needsProgram(t, 'unzip');
     const path = join(scratchFolder(t), 'x.zip');
     const entries = Array.from({ length: 66_000 }, (_, index) => [`f${index}`, '']);
     fs.writeFileSync(path, await bytesFrom(writeZip(itemsOf(entries), NO_ROOT)));
