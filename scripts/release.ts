@@ -7,7 +7,7 @@ import { VERSION } from '../src/pod/version.ts';
 import { buildImage } from './build/image.ts';
 import { buildLinux } from './build/linux.ts';
 import { DIST, PROJECT, runScript } from './build/tools.ts';
-import { buildWindows, WINDOWS_PROGRAM } from './build/windows.ts';
+import { buildWindows, WINDOWS_LICENCES, WINDOWS_PROGRAM } from './build/windows.ts';
 
 const RELEASE = join(DIST, 'release');
 
@@ -28,6 +28,7 @@ await runScript(async () => {
   }
   await buildWindows();
   copyFileSync(WINDOWS_PROGRAM, join(RELEASE, 'argoexec-windows-amd64.exe'));
+  copyFileSync(WINDOWS_LICENCES, join(RELEASE, 'THIRD-PARTY-LICENSES-windows'));
   copyFileSync(join(PROJECT, 'LICENSE'), join(RELEASE, 'LICENSE'));
   writeFileSync(join(RELEASE, 'SHA256SUMS'), readdirSync(RELEASE).map(checksumLine).join(''));
   console.error('Built dist/release');

@@ -8,6 +8,7 @@ import { BUILD, DIST, PROJECT, requireProgram, run } from './tools.ts';
 import { checkImports } from './windows-imports.ts';
 
 export const WINDOWS_PROGRAM = join(DIST, 'windows-x64', 'argoexec.exe');
+export const WINDOWS_LICENCES = join(dirname(WINDOWS_PROGRAM), 'THIRD-PARTY-LICENSES');
 export const WINDOWS_ADDON = join(BUILD, 'windows', 'syscalls.node');
 
 const TARGET: Target = { os: 'win', arch: 'x64' };
@@ -30,7 +31,7 @@ export async function buildWindows(): Promise<void> {
   await buildExecutable(TARGET, code, assets, WINDOWS_PROGRAM);
   for (const file of [WINDOWS_PROGRAM, WINDOWS_ADDON, join(PS_LIST, LISTER)]) checkImports(file);
   const licences = thirdPartyLicences(TARGET, [...code.inputs, 'node_modules/ps-list/index.js']);
-  writeFileSync(join(dirname(WINDOWS_PROGRAM), 'THIRD-PARTY-LICENSES'), licences);
+  writeFileSync(WINDOWS_LICENCES, licences);
   copyFileSync(join(PROJECT, 'LICENSE'), join(dirname(WINDOWS_PROGRAM), 'LICENSE'));
 }
 
