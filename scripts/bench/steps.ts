@@ -8,11 +8,19 @@ import { startPod } from '../../test/support/cluster/pods.ts';
 import { stepPod } from '../../test/support/cluster/step-pod.ts';
 import type { Lab, Lives } from './observe.ts';
 import { executorMemory, followCpu, openLab, privateMemory } from './observe.ts';
+import { profiled } from './profile.ts';
 import type { Row } from './table.ts';
 import { median } from './table.ts';
 
 type Figures = Record<string, number>;
 type Step = Awaited<ReturnType<typeof startPod>>;
+
+interface Run {
+  step: Step;
+  uid: string;
+  lives: Lives;
+  cpu: number;
+}
 
 /** In place of an image: the same pod with `true` in every container, which is what Kubernetes costs. */
 const NO_EXECUTOR = '';
@@ -24,9 +32,11 @@ const ROWS: [key: string, name: string, unit: string, target?: number][] = [
   ['endTrue', "`true`'s end to `wait`'s exit", 'ms', 1 / 3],
   ['endSleep', "`sleep 3.5`'s end to `wait`'s exit", 'ms', 1 / 3],
   ['cpu', 'CPU time of the whole pod, for `true`', 'ms', 1 / 2],
-  ['crowdCpu', `The same, with ${CROWD} at once`, 'ms'],
-  ['ownCpu', "The executor's part of that time", 'ms'],
-  ['crowdOwnCpu', `The same, with ${CROWD} at once`, 'ms'],
+  ['ownCpu', "Of that, the executor's", 'ms'],
+  ['restCpu', "Of that, runc's and the command's", 'ms'],
+  ['crowdCpu', `CPU time of each pod, with ${CROWD} at once`, 'ms'],
+  ['crowdOwnCpu', "Of that, the executor's", 'ms'],
+  ['crowdRestCpu', "Of that, runc's and the command's", 'ms'],
   ['chain', 'A chain of ten containerSet members', 'ms', 1 / 10],
   ['starts', 'Of that, until the kubelet has started the last', 'ms'],
   ['emissary', 'Private memory of the emissary', 'MiB', 1 / 10],
@@ -43,7 +53,7 @@ export async function benchSteps(filter?: string): Promise<Row[]> {
   const plan = [
     [quickStep, ['ours', 'upstream'], ROUNDS],
     [sleepingStep, ['ours', 'upstream'], ROUNDS],
-    [cpuTime, ['ours', 'upstream', 'limit'], ROUNDS],
+    [cpuTime, ['ours', 'upstream'], ROUNDS],
     [chain, ['ours', 'upstream', 'limit'], ROUNDS],
     [memoryUse, ['ours', 'upstream'], 1],
     [killedStep, ['ours'], ROUNDS],
@@ -61,10 +71,6 @@ export async function benchSteps(filter?: string): Promise<Row[]> {
     }
   }
   const [ours, upstream, limit] = Object.values(samples).map(medians);
-  for (const figures of [ours, upstream]) {
-    figures.ownCpu = figures.cpu - limit.cpu;
-    figures.crowdOwnCpu = figures.crowdCpu - limit.crowdCpu;
-  }
   return ROWS.filter(([key]) => Number.isFinite(ours[key])).map(([key, name, unit, target]) => ({
     name,
     unit,
@@ -91,12 +97,25 @@ async function sleepingStep(lab: Lab, image: string): Promise<Figures> {
   return { endSleep: lives.wait.exit - lives.main.start - 3500 };
 }
 
-/** One pod runs before the crowd and one after it, since a machine's speed drifts. */
+/** Lone pods run before the crowd and after it, since a machine's speed drifts. */
 async function cpuTime(lab: Lab, image: string): Promise<Figures> {
-  const perPod = async (count: number): Promise<number> =>
-    median((await runAtOnce(lab, image, command('true'), count)).map(({ cpu }) => cpu));
-  const [before, crowdCpu, after] = [await perPod(1), await perPod(CROWD), await perPod(1)];
-  return { cpu: (before + after) / 2, crowdCpu };
+  const { result: groups, shareOf } = await profiled(async () => {
+    const all: Run[][] = [];
+    for (const count of [1, 1, CROWD, 1, 1, 1])
+      all.push(await runAtOnce(lab, image, command('true'), count));
+    return all;
+  });
+  const [alone, crowd] = [1, CROWD].map((count) => {
+    const runs = groups.filter((group) => group.length === count).flat();
+    return medians(
+      runs.map(({ uid, cpu }) => ({
+        cpu,
+        ownCpu: cpu * shareOf(uid),
+        restCpu: cpu * (1 - shareOf(uid)),
+      })),
+    );
+  });
+  return { ...alone, crowdCpu: crowd.cpu, crowdOwnCpu: crowd.ownCpu, crowdRestCpu: crowd.restCpu };
 }
 
 async function chain(lab: Lab, image: string): Promise<Figures> {
@@ -144,20 +163,16 @@ async function measureRunning(step: Step): Promise<Figures> {
 }
 
 /** The pods stay until all have ended, as the controller leaves them. */
-async function runAtOnce(
-  lab: Lab,
-  image: string,
-  template: object,
-  count = 1,
-): Promise<{ lives: Lives; cpu: number }[]> {
-  const runToEnd = async (): Promise<{ step: Step; lives: Lives; cpu: number }> => {
+async function runAtOnce(lab: Lab, image: string, template: object, count = 1): Promise<Run[]> {
+  const runToEnd = async (): Promise<Run> => {
     const step = await launch(lab, image, template);
-    const cpuSeconds = followCpu((await step.pod()).metadata.uid);
+    const { uid } = (await step.pod()).metadata;
+    const cpuSeconds = followCpu(uid);
     const { pod, phase } = await step.ended();
     const cpu = cpuSeconds() * 1000;
     if (phase !== 'Succeeded')
       throw new Error(`a pod of ${image} failed: ${await step.log('wait')}`);
-    return { step, lives: await lab.runtime.livesOf(pod), cpu };
+    return { step, uid, lives: await lab.runtime.livesOf(pod), cpu };
   };
   const runs = await Promise.all(Array.from({ length: count }, runToEnd));
   await Promise.all(runs.map(({ step }) => step.remove().then(step.gone)));

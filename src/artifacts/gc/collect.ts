@@ -1,10 +1,10 @@
 import type { Api } from '../../kube/api.ts';
 import { withRetries } from '../../kube/retry.ts';
 import { messageOf, quote } from '../../pod/errors.ts';
+import { noteGarbage } from '../../pod/garbage.ts';
 import type { Json } from '../../pod/json.ts';
 import { field, isObject, itemsOf, textOf } from '../../pod/json.ts';
 import type { Log } from '../../pod/log.ts';
-import { noteGarbage } from '../../pod/garbage.ts';
 import { forEachAtOnce } from './at-once.ts';
 import type { Deleter } from './deleter.ts';
 import { SetupError } from './deleter.ts';
