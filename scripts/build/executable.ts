@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import type { Bundle } from './bundle.ts';
 import type { Target } from './runtime.ts';
 import { nodePackage } from './runtime.ts';
-import { BUILD } from './tools.ts';
+import { BUILD, requireProgram, run } from './tools.ts';
 
 /** Makes one file of Node, the bundle and `extra` assets. */
 export async function buildExecutable(
@@ -59,6 +59,17 @@ function seedPkgCache(target: Target): string {
   mkdirSync(dirname(node), { recursive: true });
   for (const mark of [archive, `${archive}.ok`, `${node}.ok`]) writeFileSync(mark, '');
   rmSync(node, { force: true });
-  symlinkSync(join(nodePackage(target), 'bin', isWindows ? 'node.exe' : 'node'), node);
+  if (isWindows) symlinkSync(join(nodePackage(target), 'bin/node.exe'), node);
+  else stripNode(target, node);
   return home;
+}
+
+/** Node's symbol table is a seventh of its size. */
+function stripNode(target: Target, output: string): void {
+  const [strip, debianPackage] =
+    target.arch === process.arch
+      ? ['strip', 'binutils']
+      : ['aarch64-linux-gnu-strip', 'binutils-aarch64-linux-gnu'];
+  requireProgram(strip, debianPackage);
+  run(strip, ['-o', output, join(nodePackage(target), 'bin/node')]);
 }
