@@ -38,9 +38,10 @@ function carry(
     later(() => to.write(chunk));
     // A little credit makes up for timers that fire late.
     freeAt = Math.max(freeAt, performance.now() - 20) + (1000 * chunk.length) / bytesPerSecond;
-    if (freeAt <= performance.now()) return;
+    const pause = freeAt - performance.now();
+    if (pause <= 0) return;
     from.pause();
-    setTimeout(() => from.resume(), freeAt - performance.now());
+    setTimeout(() => from.resume(), pause);
   });
   from.on('end', () => later(() => to.end())).on('error', () => to.destroy());
 }
