@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { buffer, text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { seeded } from '../support/process.ts';
 import {
   certificate,
   fetchBytes,
@@ -111,6 +112,24 @@ test('decodes a body unless the URL names an archive', async (t) => {
   expect(await fetchText(store, '/a.json')).toBe('plain');
   expect(await fetchBytes(store, '/a.tar.gz')).toEqual(packed);
 });
+
+// Each chunk's memory is freed once it is read, so no two may share any.
+test.for(['identity', 'gzip'])(
+  'a large body in uneven pieces arrives whole, as %s',
+  async (encoding, t) => {
+    const bytes = noise(12 * MIB);
+    const sent = encoding === 'gzip' ? gzipSync(bytes, { level: 1 }) : bytes;
+    const random = seeded(1);
+    const { url } = await serve(t, (_request, response) => {
+      response.writeHead(200, { 'content-encoding': encoding });
+      for (let at = 0; at < sent.length;)
+        response.write(sent.subarray(at, (at += 1 + random.below(random.pick([99, 300_000])))));
+      response.end();
+    });
+    const store = await storePod(t).open({ http: { url } });
+    expect(sumOf(await fetchBytes(store, '/key'))).toBe(sumOf(bytes));
+  },
+);
 
 test('gets OAuth2 tokens from a server that wants the secret in the form', async (t) => {
   const forms = [];
