@@ -7,6 +7,7 @@ import type { Environment } from '../pod/environment.ts';
 import { quote } from '../pod/errors.ts';
 import { VERSION } from '../pod/version.ts';
 import type { SpanRecord } from './record.ts';
+import { traceEndpoint } from './record.ts';
 
 type Exporter = Pick<OTLPTraceExporter, 'export'>;
 type Span = Parameters<Exporter['export']>[0][number];
@@ -16,7 +17,8 @@ const LIMIT_MS = 3000;
 
 /** The exporters read their endpoint, headers and certificates from the standard OTEL_ variables. */
 export async function exportSpans(spans: SpanRecord[], env: Environment): Promise<void> {
-  lendRootsToLibraries(env);
+  // Parsing the roots would delay the pod's end, and most collectors are plain.
+  if (!traceEndpoint(env).startsWith('http://')) lendRootsToLibraries(env);
   const exporter = await loadExporter(
     env('OTEL_EXPORTER_OTLP_TRACES_PROTOCOL') || env('OTEL_EXPORTER_OTLP_PROTOCOL'),
   );

@@ -24,9 +24,12 @@ export interface TraceParent {
 }
 
 export function hasTraceEndpoint(env: Environment): boolean {
-  return (
-    env('OTEL_EXPORTER_OTLP_ENDPOINT') !== '' || env('OTEL_EXPORTER_OTLP_TRACES_ENDPOINT') !== ''
-  );
+  return traceEndpoint(env) !== '';
+}
+
+export function traceEndpoint(env: Environment): string {
+  const own = env('OTEL_EXPORTER_OTLP_TRACES_ENDPOINT');
+  return own === '' ? env('OTEL_EXPORTER_OTLP_ENDPOINT') : own;
 }
 
 /** The W3C context in TRACEPARENT, or a new trace. Undefined if the controller chose not to sample. */
