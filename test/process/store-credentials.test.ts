@@ -1,7 +1,8 @@
 // The vendors' packages are split off and rewritten by the bundler, so the built program must try each.
 import { generateKeyPairSync } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { expect, inject, test } from 'vitest';
+import { installedTls } from '../support/installed-tls.ts';
 import { scratchFolder } from '../support/process.ts';
 import { scratchPod } from '../support/scratch-pod.ts';
 import { certificate } from '../support/stores/context.ts';
@@ -21,11 +22,6 @@ const LOCATIONS = {
   }),
 };
 
-function ownTls() {
-  const { key, cert } = inject('install');
-  return { key: readFileSync(key), cert: readFileSync(cert) };
-}
-
 /** Gives Azure's token, with `more` for the other clouds. */
 function serveGrant(t, more, options) {
   const grant = { access_token: 'granted', expires_on: 4e9, token_type: 'Bearer', ...more };
@@ -38,7 +34,7 @@ async function loadWith(t, type, env) {
     response
       .writeHead(headers.authorization?.includes('granted') ? 200 : 403, { 'content-length': 4 })
       .end('data');
-  const { port } = await serve(t, answer, { tls: ownTls() });
+  const { port } = await serve(t, answer, { tls: installedTls() });
   return load(
     t,
     { [type]: LOCATIONS[type](`127.0.0.1:${port}`) },
@@ -87,13 +83,15 @@ test.for([
       Token: 'x',
       Expiration: '2096-01-01T00:00:00Z',
     };
-    const identity = await serveGrant(t, grant, { tls: ownTls() });
+    const identity = await serveGrant(t, grant, { tls: installedTls() });
     expect(await loadWith(t, type, { [name]: identity.url })).toBe('data');
   },
 );
 
 test("an HTTPS proxy may have the operator's CA, beside a certificate that is broken", async (t) => {
-  const proxy = await serve(t, (_request, response) => response.end('data'), { tls: ownTls() });
+  const proxy = await serve(t, (_request, response) => response.end('data'), {
+    tls: installedTls(),
+  });
   const folder = scratchFolder(t);
   writeFileSync(`${folder}/broken`, '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----');
   const env = {

@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { createServer, createSecureServer } from 'node:http2';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, inject, test } from 'vitest';
+import { installedTls } from '../support/installed-tls.ts';
 import { listen } from '../support/listen.ts';
 import { scratchPod } from '../support/scratch-pod.ts';
 import { serve } from '../support/stores/proxy.ts';
@@ -131,16 +131,14 @@ describe.concurrent('tracing', () => {
   );
 
   test.for(['grpc', 'http/protobuf'])("trusts the operator's CA over %s", async (protocol, t) => {
-    const { key, cert } = inject('install');
-    const tls = { key: readFileSync(key), cert: readFileSync(cert) };
-    const { spans, endpoint } = await collector(t, protocol, tls);
+    const { spans, endpoint } = await collector(t, protocol, installedTls());
     await runTraced(
       t,
       {},
       {
         OTEL_EXPORTER_OTLP_ENDPOINT: endpoint,
         OTEL_EXPORTER_OTLP_PROTOCOL: protocol,
-        SSL_CERT_FILE: cert,
+        SSL_CERT_FILE: inject('install').cert,
       },
     );
     expect(spans.map(({ name }) => name)).toContain('runWaitContainer');

@@ -1,12 +1,10 @@
 // Just enough of an API server to hold task results, for tests that inject faults or need no root.
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
-import { inject } from 'vitest';
+import { installedTls } from './installed-tls.ts';
 import { listen, shut } from './listen.ts';
 
 export async function fakeApi(t) {
-  const { key, cert } = inject('install');
   let version = 0;
   const api = {
     token: 'first-token',
@@ -27,23 +25,20 @@ export async function fakeApi(t) {
       return [method === 'POST' ? 201 : 200, api.stored];
     },
   };
-  const server = createServer(
-    { key: readFileSync(key), cert: readFileSync(cert) },
-    async (request, response) => {
-      const { method, url, headers } = request;
-      const seen = {
-        method,
-        url,
-        headers,
-        body: await json(request).catch(() => ({})),
-        at: performance.now(),
-      };
-      api.requests.push(seen);
-      if (await api.fault?.(seen, response)) return;
-      if (headers.authorization !== `Bearer ${api.token}`) refuse(response, 401, 'Unauthorized');
-      else answer(response, ...api.apply(seen));
-    },
-  );
+  const server = createServer(installedTls(), async (request, response) => {
+    const { method, url, headers } = request;
+    const seen = {
+      method,
+      url,
+      headers,
+      body: await json(request).catch(() => ({})),
+      at: performance.now(),
+    };
+    api.requests.push(seen);
+    if (await api.fault?.(seen, response)) return;
+    if (headers.authorization !== `Bearer ${api.token}`) refuse(response, 401, 'Unauthorized');
+    else answer(response, ...api.apply(seen));
+  });
   api.port = await listen(t, server);
   api.close = () => shut(server);
   return api;

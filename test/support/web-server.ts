@@ -1,34 +1,23 @@
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import { createServer as createSecureServer } from 'node:https';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { listen, shut } from './listen.ts';
+import { shut } from './listen.ts';
 import { run, scratchFolder } from './process.ts';
+import { serve } from './stores/proxy.ts';
 
 /** A server that records its requests. `answer` gets the record and the response. */
-export async function webServer(t, answer, { host = '127.0.0.1', tls } = {}) {
+export async function webServer(t, answer, options) {
   const requests = [];
-  const server = (tls ? createSecureServer(tls) : createServer()).on(
-    'request',
-    async (request, response) => {
-      const { method, url, headersDistinct: headers } = request;
-      const seen = { method, url, headers, body: await text(request) };
-      requests.push(seen);
-      answer(seen, response);
-    },
-  );
-  const port = await listen(t, server, host);
-  const count = (url) => requests.filter((request) => request.url === url).length;
-  return {
-    server,
-    port,
-    url: `${tls ? 'https' : 'http'}://${host}:${port}`,
-    requests,
-    count,
-    close: () => shut(server),
+  const record = async (request, response) => {
+    const { method, url, headersDistinct: headers } = request;
+    const seen = { method, url, headers, body: await text(request) };
+    requests.push(seen);
+    answer(seen, response);
   };
+  const served = await serve(t, record, options);
+  const count = (url) => requests.filter((request) => request.url === url).length;
+  return { ...served, requests, count, close: () => shut(served.server) };
 }
 
 /** A proxy that tunnels to the URLs `allowed` only, and answers plain requests itself. */
