@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { VERSION } from '../src/pod/version.ts';
+import { VERSION } from '../src/base/version.ts';
 import { buildImage } from './build/image.ts';
 import { buildLinux } from './build/linux.ts';
 import { DIST, PROJECT, runScript } from './build/tools.ts';

@@ -1,8 +1,8 @@
 import { writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
-import type { Fields, Log } from '../pod/log.ts';
-import { every } from '../pod/timers.ts';
-import type { Bytes } from './archive/item.ts';
+import type { Fields, Log } from '../base/log.ts';
+import { every } from '../base/timers.ts';
+import type { Bytes } from '../tree/item.ts';
 
 const LOG_EVERY_MS = 5000;
 const DRAW_EVERY_MS = 200;

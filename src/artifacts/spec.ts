@@ -1,8 +1,8 @@
-import { quote } from '../pod/errors.ts';
-import type { Json } from '../pod/json.ts';
-import { field, flagOf, isPresent, numberOf } from '../pod/json.ts';
+import { DEFAULT_LEVEL, HUFFMAN_ONLY } from '../archive/deflate.ts';
+import { quote } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
+import { field, flagOf, isPresent, numberOf } from '../base/json.ts';
 import type { ArtifactEntry } from '../pod/template.ts';
-import { DEFAULT_LEVEL, HUFFMAN_ONLY } from './archive/deflate.ts';
 
 const FORMATS = ['none', 'zip', 'tar'] as const;
 

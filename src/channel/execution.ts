@@ -1,9 +1,9 @@
 // How a command that was exec'd into the `wait` container reaches the deadline monitor.
 import { existsSync, readdirSync, rmSync } from 'node:fs';
-import { makeFolder, publishFile, readTextOrEmpty, readUserFile } from '../pod/files.ts';
-import { field, flagOf, parseJson, textOf } from '../pod/json.ts';
+import { makeFolder, publishFile, readTextOrEmpty, readUserFile } from '../base/files.ts';
+import { field, flagOf, parseJson, textOf } from '../base/json.ts';
+import { countdown } from '../base/timers.ts';
 import type { Paths } from '../pod/paths.ts';
-import { countdown } from '../pod/timers.ts';
 import { Changes } from './changes.ts';
 
 export interface HandOver {

@@ -1,13 +1,21 @@
 import { closeSync, constants, existsSync, openSync, writeFileSync } from 'node:fs';
+import { leaveMark, readTextOrEmpty, replaceFile, writeAt } from '../base/files.ts';
+import { parseInteger } from '../base/numbers.ts';
 import type { LifeSigns } from '../osspecific/host.ts';
-import { leaveMark, readTextOrEmpty, replaceFile, writeAt } from '../pod/files.ts';
-import { parseInteger } from '../pod/numbers.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
 import { WAIT } from '../pod/template.ts';
 
 /** `lost` is an emissary that died without publishing an exit code. */
 export type Phase = 'pending' | 'running' | 'exited' | 'lost';
+
+/** Why a file of the main container is out of reach, by that container's phase. */
+export const ABSENCE: Record<Phase, string> = {
+  pending: 'the main container never started',
+  running: 'lost, because the main container had not ended',
+  lost: 'lost, because the main container was killed before it could hand it over',
+  exited: 'the main container failed to hand it over; see its log',
+};
 
 export interface ContainerState {
   phase: Phase;

@@ -1,7 +1,7 @@
 // A container's output on its way to the archive: stdout and stderr, in the order of arrival.
 import { existsSync, openSync, readdirSync, writeSync } from 'node:fs';
-import { reasonOf } from '../pod/errors.ts';
-import { leaveMark } from '../pod/files.ts';
+import { reasonOf } from '../base/errors.ts';
+import { leaveMark } from '../base/files.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder, outputsFolder } from '../pod/paths.ts';
 

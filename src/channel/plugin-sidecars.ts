@@ -1,8 +1,8 @@
+import type { Environment } from '../base/environment.ts';
+import { makeFolder } from '../base/files.ts';
 import { SIGTERM } from '../osspecific/signals.ts';
-import type { Environment } from '../pod/environment.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
-import { makeFolder } from '../pod/files.ts';
 import { checkContainerName } from '../pod/template.ts';
 import { requestSignal } from './requests.ts';
 

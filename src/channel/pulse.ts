@@ -1,6 +1,6 @@
 // A pulse shows that a process still does its work, which a sign of life can't: a frozen one has that too.
 import { closeSync, constants, openSync } from 'node:fs';
-import { readTextOrEmpty, writeAt } from '../pod/files.ts';
+import { readTextOrEmpty, writeAt } from '../base/files.ts';
 import type { Paths } from '../pod/paths.ts';
 import { outputsFolder } from '../pod/paths.ts';
 

@@ -1,6 +1,6 @@
 // Nothing that the controller gives a resource's `main` says whether its pod has a `wait`.
 import { existsSync } from 'node:fs';
-import { leaveMark } from '../pod/files.ts';
+import { leaveMark } from '../base/files.ts';
 import type { Paths } from '../pod/paths.ts';
 
 /**

@@ -1,6 +1,6 @@
 import { readdirSync, rmSync } from 'node:fs';
-import { leaveMark } from '../pod/files.ts';
-import { parseInteger } from '../pod/numbers.ts';
+import { leaveMark } from '../base/files.ts';
+import { parseInteger } from '../base/numbers.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
 

@@ -1,7 +1,7 @@
-import type { Environment } from '../pod/environment.ts';
-import { GRACE_VARIABLE, SIDECAR_LOGS, STDERR_MESSAGE } from '../pod/environment.ts';
-import { publishFile, readTextOrEmpty } from '../pod/files.ts';
+import type { Environment } from '../base/environment.ts';
+import { publishFile, readTextOrEmpty } from '../base/files.ts';
 import type { Paths } from '../pod/paths.ts';
+import { GRACE_VARIABLE, SIDECAR_LOGS, STDERR_MESSAGE } from '../pod/settings.ts';
 
 /** The emissary needs these, and controllers may set them on executor containers alone. */
 const SHARED = [GRACE_VARIABLE, STDERR_MESSAGE.variable, SIDECAR_LOGS.variable];

@@ -1,5 +1,5 @@
 // What the supervisor of an init-less pod tells the containers that wait for it.
-import { makeFolder, publishFile } from '../pod/files.ts';
+import { makeFolder, publishFile } from '../base/files.ts';
 import type { Paths } from '../pod/paths.ts';
 
 /** Written again and again, to show that the supervisor lives. */

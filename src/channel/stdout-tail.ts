@@ -1,8 +1,8 @@
 // The end of a command's standard output, in a file of bounded size that is valid at any moment:
 // a header with the count of bytes so far and the cause of a failed write, then a ring.
 import { closeSync, constants, existsSync, openSync, readSync } from 'node:fs';
-import { reasonOf } from '../pod/errors.ts';
-import { writeAt } from '../pod/files.ts';
+import { reasonOf } from '../base/errors.ts';
+import { writeAt } from '../base/files.ts';
 import type { Paths } from '../pod/paths.ts';
 import { outputsFolder } from '../pod/paths.ts';
 

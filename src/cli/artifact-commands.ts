@@ -15,14 +15,14 @@ export function addArtifactCommands(program: Command, context: () => Context): v
   program
     .command('supervisor')
     .description('do the work of init and wait in a pod that has no init container')
-    .action(async () => (await import('./supervisor.ts')).supervisor(context()));
+    .action(async () => (await import('./commands/supervisor.ts')).supervisor(context()));
 
   program
     .command('artifact')
     .description('work on stored artifacts')
     .command('delete')
     .description("delete the artifacts that a garbage collection pod's tasks name")
-    .action(async () => (await import('./artifact-delete.ts')).deleteArtifacts(context()));
+    .action(async () => (await import('./commands/artifact-delete.ts')).deleteArtifacts(context()));
 
   program
     .command('artifact-plugin-init')
@@ -30,7 +30,11 @@ export function addArtifactCommands(program: Command, context: () => Context): v
     .requiredOption('--plugin-name <name>', "the plugin's name")
     .argument('<command...>', "the server's command and its arguments")
     .action(async (argv: string[], { pluginName }) =>
-      (await import('./artifact-plugin-init.ts')).artifactPluginInit(context(), pluginName, argv),
+      (await import('./commands/artifact-plugin-init.ts')).artifactPluginInit(
+        context(),
+        pluginName,
+        argv,
+      ),
     );
 
   program
@@ -38,6 +42,9 @@ export function addArtifactCommands(program: Command, context: () => Context): v
     .description("run an artifact plugin's server until the step's outputs are saved")
     .argument('<command...>', "the server's command and its arguments")
     .action(async (argv: string[]) =>
-      (await import('./artifact-plugin-sidecar.ts')).artifactPluginSidecar(context(), argv),
+      (await import('./commands/artifact-plugin-sidecar.ts')).artifactPluginSidecar(
+        context(),
+        argv,
+      ),
     );
 }

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import type { Log } from '../base/log.ts';
+import { createLog } from '../base/log.ts';
 import type { ConnectionFlags } from '../kube/connection.ts';
 import type { Place } from '../osspecific/system.ts';
 import { CONNECTION_FLAGS } from '../pod/flags.ts';
-import type { Log } from '../pod/log.ts';
-import { createLog } from '../pod/log.ts';
 import { podPaths } from '../pod/paths.ts';
 
 /** What every command starts from. */

@@ -19,7 +19,7 @@ export function addControlCommands(program: Command, context: () => Context): vo
     .argument('[when]', 'from now, as in +2h; a time, as in 2030-01-02T15:04:05Z; or none')
     .option('--timeout <duration>', 'how long to wait for a Pending pod to start', '30s')
     .action(async (first: string | undefined, second: string | undefined, options) =>
-      (await import('./control.ts')).deadline(context(), first, second, options),
+      (await import('./commands/control.ts')).deadline(context(), first, second, options),
     );
 
   for (const [name, strategy, description] of [
@@ -30,7 +30,7 @@ export function addControlCommands(program: Command, context: () => Context): vo
       .argument('[workflow]', 'may be left out with --pod')
       .option('--timeout <duration>', patience, '5m')
       .action(async (workflow: string | undefined, options) =>
-        (await import('./control.ts')).shutdown(context(), strategy, workflow, options),
+        (await import('./commands/control.ts')).shutdown(context(), strategy, workflow, options),
       );
   }
 
@@ -40,7 +40,7 @@ export function addControlCommands(program: Command, context: () => Context): vo
     .option('--older-than <duration>', 'how long a pod may linger before it counts as stuck', '5m')
     .option('--timeout <duration>', patience, '2m')
     .action(async (workflow: string | undefined, options) =>
-      (await import('./control.ts')).sweep(context(), workflow, options),
+      (await import('./commands/control.ts')).sweep(context(), workflow, options),
     );
 
   // The other commands exec this one in a pod's `wait` container.
@@ -49,6 +49,10 @@ export function addControlCommands(program: Command, context: () => Context): vo
     .argument('<value>', "the execution annotation's value")
     .option('--replaces <value>', 'its value until now', '')
     .action(async (value: string, options) =>
-      (await import('./control-hand-over.ts')).handOverToMonitor(context(), value, options),
+      (await import('./commands/control-hand-over.ts')).handOverToMonitor(
+        context(),
+        value,
+        options,
+      ),
     );
 }

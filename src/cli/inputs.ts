@@ -1,6 +1,6 @@
 import { loadInputs } from '../artifacts/load/load.ts';
+import { withArchivedCopy } from '../channel/own-log.ts';
 import { system } from '../osspecific/system.ts';
-import { withArchivedCopy } from '../outputs/own-log.ts';
 import type { Template } from '../pod/template.ts';
 import type { Context } from './context.ts';
 

@@ -1,6 +1,6 @@
 import { CommanderError } from 'commander';
-import { EXIT_ERROR, exitCodeOf } from '../pod/errors.ts';
-import { reportFailure } from '../pod/log.ts';
+import { EXIT_ERROR, exitCodeOf } from '../pod/exit-codes.ts';
+import { reportFailure } from '../pod/termination-log.ts';
 import { hasTraceEndpoint } from '../tracing/record.ts';
 import { bareContext, readContext } from './context.ts';
 import { buildProgram, withPlainSwitches } from './program.ts';

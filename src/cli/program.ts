@@ -35,25 +35,27 @@ export function buildProgram(context: () => Context): Command {
     )
     .option('--deadline <duration>', 'stop the step after this long, as in 30s')
     .action(async (file: string, options) =>
-      (await import('./run.ts')).run(context(), file, options),
+      (await import('./commands/run.ts')).run(context(), file, options),
     );
 
   program
     .command('init')
     .description("prepare a step's pod: the template, the script and a copy of argoexec")
-    .action(async () => (await import('./init.ts')).init(context()));
+    .action(async () => (await import('./commands/init.ts')).init(context()));
 
   program
     .command('emissary')
     .description("run the user's command, and tell the rest of the pod how it ended")
     .usage('[options] -- <command> [arguments...]')
     .argument('[command...]', 'the command and its arguments')
-    .action(async (argv: string[]) => (await import('./emissary.ts')).emissary(context(), argv));
+    .action(async (argv: string[]) =>
+      (await import('./commands/emissary.ts')).emissary(context(), argv),
+    );
 
   program
     .command('wait')
     .description("enforce the deadline, save the step's outputs and complete its task result")
-    .action(async () => (await import('./wait.ts')).wait(context()));
+    .action(async () => (await import('./commands/wait.ts')).wait(context()));
 
   program
     .command('kill')
@@ -61,7 +63,7 @@ export function buildProgram(context: () => Context): Command {
     .argument('<signal>', 'a number or a name, such as 15 or TERM')
     .argument('<pid>', "a process ID; 1 is this container's executor")
     .action(async (signal: string, pid: string) =>
-      (await import('./kill.ts')).kill(context(), signal, pid),
+      (await import('./commands/kill.ts')).kill(context(), signal, pid),
     );
 
   addArtifactCommands(program, context);
@@ -72,7 +74,7 @@ export function buildProgram(context: () => Context): Command {
     .command('version')
     .description('print the version')
     .option('--short', 'print only the first line')
-    .action(async (options) => (await import('./version.ts')).version(options));
+    .action(async (options) => (await import('./commands/version.ts')).version(options));
 
   return program;
 }

@@ -1,11 +1,13 @@
 import { on } from 'node:events';
+import type { Environment } from '../base/environment.ts';
+import { readDurationMs } from '../base/environment.ts';
+import { messageOf } from '../base/errors.ts';
+import { field, textOf } from '../base/json.ts';
+import { parseTime, ZERO_TIME } from '../base/time.ts';
 import { withRetries } from '../kube/retry.ts';
-import type { Environment } from '../pod/environment.ts';
-import { readDurationMs, readGraceMs } from '../pod/environment.ts';
-import { EXIT_BAD_START, ExitError, messageOf } from '../pod/errors.ts';
-import { field, textOf } from '../pod/json.ts';
+import { EXIT_BAD_START, ExitError } from '../pod/exit-codes.ts';
+import { readGraceMs } from '../pod/settings.ts';
 import { parseTemplate, templateText } from '../pod/template-source.ts';
-import { parseTime, ZERO_TIME } from '../pod/time.ts';
 import type { PodReader, ProgressSettings, Step } from '../wait/step.ts';
 import { openApi } from './api-settings.ts';
 import type { Context } from './context.ts';

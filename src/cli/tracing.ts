@@ -1,4 +1,4 @@
-import { messageOf } from '../pod/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import {
   leaveSpan,
   openSpan,

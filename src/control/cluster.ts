@@ -1,9 +1,9 @@
+import type { Json } from '../base/json.ts';
+import { field, itemsOf, textOf } from '../base/json.ts';
+import type { Log } from '../base/log.ts';
 import type { Api, Method } from '../kube/api.ts';
 import { hasStatus } from '../kube/api.ts';
 import { isTransient, withRetries } from '../kube/retry.ts';
-import type { Json } from '../pod/json.ts';
-import { field, itemsOf, textOf } from '../pod/json.ts';
-import type { Log } from '../pod/log.ts';
 import type { ExecTarget } from './exec.ts';
 
 const PAGE_SIZE = 500;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../pod/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import { formatDeadline, formatExecution, TERMINATE_NOW } from '../pod/execution.ts';
 import type { Cluster } from './cluster.ts';
 import { Monitors } from './monitors.ts';

@@ -1,6 +1,6 @@
+import { messageOf } from '../base/errors.ts';
 import { hasStatus } from '../kube/api.ts';
 import { SIGKILL, SIGTERM } from '../osspecific/signals.ts';
-import { messageOf } from '../pod/errors.ts';
 import { TERMINATE_NOW } from '../pod/execution.ts';
 import type { Cluster } from './cluster.ts';
 import { killCommand } from './kill-command.ts';

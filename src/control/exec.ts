@@ -1,9 +1,9 @@
 import { Writable } from 'node:stream';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { Exec } from '@kubernetes/client-node/dist/exec.js';
+import { messageOf } from '../base/errors.ts';
 import { ApiError } from '../kube/api.ts';
 import type { Connection } from '../kube/connection.ts';
-import { messageOf } from '../pod/errors.ts';
 
 export interface ExecTarget {
   pod: string;

@@ -1,5 +1,5 @@
+import { itemsOf, parseJson, textOf } from '../base/json.ts';
 import { SIGKILL } from '../osspecific/signals.ts';
-import { itemsOf, parseJson, textOf } from '../pod/json.ts';
 import type { Container, Pod } from './pod.ts';
 
 /** Where a user's container has the executor, by the mount that brings it. */

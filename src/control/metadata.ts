@@ -1,5 +1,5 @@
-import type { Json } from '../pod/json.ts';
-import { field, isObject, itemsOf, textOf } from '../pod/json.ts';
+import type { Json } from '../base/json.ts';
+import { field, isObject, itemsOf, textOf } from '../base/json.ts';
 
 export const PREFIX = 'workflows.argoproj.io';
 

@@ -1,6 +1,6 @@
-import { quote } from '../pod/errors.ts';
-import type { Json } from '../pod/json.ts';
-import { field, isPresent, itemsOf, numberOf, textOf } from '../pod/json.ts';
+import { quote } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
+import { field, isPresent, itemsOf, numberOf, textOf } from '../base/json.ts';
 import { parseTemplate } from '../pod/template-source.ts';
 import { mainNames, WAIT } from '../pod/template.ts';
 import { WORKFLOW_LABEL } from '../taskresult/report.ts';

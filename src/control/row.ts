@@ -1,4 +1,4 @@
-import { messageOf } from '../pod/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import type { Pod } from './pod.ts';
 
 /** What a row is about. A step whose pod is gone has only its node. */

@@ -1,7 +1,7 @@
 import { brotliDecompressSync, gunzipSync, zstdDecompressSync } from 'node:zlib';
-import { quote } from '../pod/errors.ts';
-import type { Json } from '../pod/json.ts';
-import { field, flagOf, isPresent, numberOf, parseJson } from '../pod/json.ts';
+import { quote } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
+import { field, flagOf, isPresent, numberOf, parseJson } from '../base/json.ts';
 import type { Cluster } from './cluster.ts';
 import type { Metadata } from './metadata.ts';
 import { entriesOf, jsonAt, readMetadata, textAt, timeAt } from './metadata.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { reasonOf } from '../pod/errors.ts';
-import { makeFolder, publishFile } from '../pod/files.ts';
-import { itemsOf, parseJson, textOf } from '../pod/json.ts';
+import { reasonOf } from '../base/errors.ts';
+import { makeFolder, publishFile } from '../base/files.ts';
+import { itemsOf, parseJson, textOf } from '../base/json.ts';
 import type { Paths } from '../pod/paths.ts';
 
 const VARIABLE = 'ARGO_CONTAINER_ARGS_FILE';

@@ -1,7 +1,7 @@
 import type { Command, Host } from '../osspecific/host.ts';
 import { STILL_RUNNING } from '../osspecific/host.ts';
 import { SIGKILL } from '../osspecific/signals.ts';
-import { exitCodeOfSignal } from '../pod/errors.ts';
+import { exitCodeOfSignal } from '../pod/exit-codes.ts';
 import type { Inbox } from './inbox.ts';
 import type { Observer } from './relay.ts';
 import { blockedWriteEnds, readEnds, Relay } from './relay.ts';

@@ -1,9 +1,9 @@
+import { readTextOrEmpty } from '../base/files.ts';
 import { LogWriter } from '../channel/logs.ts';
 import { StdoutTailWriter } from '../channel/stdout-tail.ts';
 import type { Observed } from '../osspecific/host.ts';
-import { readTextOrEmpty } from '../pod/files.ts';
-import { writeTerminationLog } from '../pod/log.ts';
 import type { Paths } from '../pod/paths.ts';
+import { writeTerminationLog } from '../pod/termination-log.ts';
 
 // The limits of Kubernetes' own FallbackToLogsOnError, with fewer lines: this shows on a node.
 const MESSAGE_BYTES = 2048;

@@ -1,13 +1,13 @@
 import { closeSync, existsSync, openSync, realpathSync, rmSync } from 'node:fs';
 import { isAbsolute, resolve, sep } from 'node:path';
-import { TreeEncoder } from '../channel/tree/encoder.ts';
-import type { Survey } from '../channel/tree/format.ts';
-import { FAILED, frame, isUnchanged } from '../channel/tree/format.ts';
-import { Walk } from '../channel/tree/walk.ts';
+import { reasonOf } from '../base/errors.ts';
+import { publishFile, replaceFile, writeAt } from '../base/files.ts';
 import type { Files } from '../osspecific/host.ts';
-import { reasonOf } from '../pod/errors.ts';
-import { publishFile, replaceFile, writeAt } from '../pod/files.ts';
 import { isAtOrUnder } from '../pod/paths.ts';
+import { TreeEncoder } from '../tree/encoder.ts';
+import type { Survey } from '../tree/format.ts';
+import { FAILED, frame, isUnchanged } from '../tree/format.ts';
+import { Walk } from '../tree/walk.ts';
 
 export const PIECE_BYTES = 256 * 1024;
 // While a snapshot is taken, the command's output and signals wait.

@@ -1,5 +1,5 @@
+import { quote } from '../base/errors.ts';
 import type { Peer } from '../channel/life.ts';
-import { quote } from '../pod/errors.ts';
 import type { Inbox } from './inbox.ts';
 
 /** Throws as soon as one of them fails. False if the step is told to end first. */

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
+import { reasonOf } from '../base/errors.ts';
+import { makeFolder } from '../base/files.ts';
+import type { Log } from '../base/log.ts';
 import { announceStart, publishExit, signPath } from '../channel/life.ts';
 import type { Host } from '../osspecific/host.ts';
-import { exitCodeOf, exitCodeOfSignal, reasonOf } from '../pod/errors.ts';
-import { makeFolder } from '../pod/files.ts';
-import type { Log } from '../pod/log.ts';
+import { exitCodeOf, exitCodeOfSignal } from '../pod/exit-codes.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder, outputsFolder } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';

@@ -1,6 +1,6 @@
-import { handOverParameters, reserveParameterSpace } from '../channel/parameters.ts';
-import { reasonOf } from '../pod/errors.ts';
-import type { Log } from '../pod/log.ts';
+import { reasonOf } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
+import { handOverParameters, reserveParameterSpace } from '../handover/parameters.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { Parameter, Template } from '../pod/template.ts';
 import { MAIN } from '../pod/template.ts';

@@ -1,9 +1,9 @@
+import { makeFolder } from '../base/files.ts';
 import { LOOK_EVERY_MS } from '../channel/cadence.ts';
 import { hasEnded, Peer, proveSignsCross } from '../channel/life.ts';
 import { takeRequestedSignals } from '../channel/requests.ts';
 import type { Host } from '../osspecific/host.ts';
 import { isEnding, SIGKILL, SIGTERM } from '../osspecific/signals.ts';
-import { makeFolder } from '../pod/files.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
 import type { EmissarySettings } from './settings.ts';

@@ -1,14 +1,15 @@
 // In an init-less pod the user's containers start beside a supervisor, which prepares the pod.
 import { existsSync, lstatSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
+import { quote, reasonOf } from '../base/errors.ts';
+import { makeFolder, readTextOrEmpty } from '../base/files.ts';
 import { FAILED, READY, statusFile } from '../channel/status.ts';
-import { kindOf } from '../channel/tree/walk.ts';
 import type { Files, Host } from '../osspecific/host.ts';
-import { EXIT_SUPERVISOR, ExitError, quote, reasonOf } from '../pod/errors.ts';
-import { makeFolder, readTextOrEmpty } from '../pod/files.ts';
+import { EXIT_SUPERVISOR, ExitError } from '../pod/exit-codes.ts';
 import type { Paths } from '../pod/paths.ts';
 import { isAtOrUnder } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';
+import { kindOf } from '../tree/walk.ts';
 import type { Inbox } from './inbox.ts';
 
 const SILENCE_LIMIT_MS = 30_000;

@@ -1,7 +1,7 @@
+import { makeFolder } from '../base/files.ts';
 import { announceStart, isWaitDead, publishExit, signPath } from '../channel/life.ts';
 import { Pulse } from '../channel/pulse.ts';
-import { EXIT_ERROR } from '../pod/errors.ts';
-import { makeFolder } from '../pod/files.ts';
+import { EXIT_ERROR } from '../pod/exit-codes.ts';
 import { containerFolder } from '../pod/paths.ts';
 import { WAIT } from '../pod/template.ts';
 import { Attempt } from './attempt.ts';

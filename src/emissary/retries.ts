@@ -1,6 +1,7 @@
+import { messageOf } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
 import type { Host, Launch } from '../osspecific/host.ts';
-import { EXIT_ERROR, messageOf } from '../pod/errors.ts';
-import type { Log } from '../pod/log.ts';
+import { EXIT_ERROR } from '../pod/exit-codes.ts';
 import type { Template } from '../pod/template.ts';
 import { Attempt } from './attempt.ts';
 import type { Capture } from './capture.ts';

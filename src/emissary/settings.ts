@@ -1,7 +1,7 @@
+import type { Environment } from '../base/environment.ts';
 import { withSharedSettings } from '../channel/settings.ts';
-import type { Environment } from '../pod/environment.ts';
-import { isOn, readGraceMs, SIDECAR_LOGS, STDERR_MESSAGE } from '../pod/environment.ts';
 import type { Paths } from '../pod/paths.ts';
+import { isOn, readGraceMs, SIDECAR_LOGS, STDERR_MESSAGE } from '../pod/settings.ts';
 import { emissaryTemplateText, parseTemplate } from '../pod/template-source.ts';
 import type { Template } from '../pod/template.ts';
 import { checkContainerName } from '../pod/template.ts';

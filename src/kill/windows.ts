@@ -1,4 +1,7 @@
+import { makeFolder } from '../base/files.ts';
 import { requestSignal } from '../channel/requests.ts';
+import type { KillOrder } from '../osspecific/kill-order.ts';
+import { describeKill, EXECUTOR_PID } from '../osspecific/kill-order.ts';
 import { SIGKILL, signalName } from '../osspecific/signals.ts';
 import type { Place } from '../osspecific/system.ts';
 import { EVENT_OF_SIGNAL } from '../osspecific/windows/console-events.ts';
@@ -7,11 +10,8 @@ import { probe, raiseEvent, terminate } from '../osspecific/windows/processes.ts
 import { recordedPids } from '../osspecific/windows/records.ts';
 import { loadSyscalls } from '../osspecific/windows/syscalls.ts';
 import { check } from '../osspecific/windows/values.ts';
-import { exitCodeOfSignal } from '../pod/errors.ts';
-import { makeFolder } from '../pod/files.ts';
+import { exitCodeOfSignal } from '../pod/exit-codes.ts';
 import { containerFolder } from '../pod/paths.ts';
-import type { KillOrder } from './order.ts';
-import { describeKill, EXECUTOR_PID } from './order.ts';
 
 /** Signal 0 only asks whether the process is there. */
 export async function killOnWindows(order: KillOrder, place: Place): Promise<void> {

@@ -1,11 +1,11 @@
 import type { RequestOptions } from 'node:https';
+import { messageOf } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
+import { field, parseJson, textOf } from '../base/json.ts';
+import { VERSION } from '../base/version.ts';
 import type { Answer } from '../net/exchange.ts';
 import { exchange, retryAfterMs } from '../net/exchange.ts';
 import { TIMED_OUT } from '../net/network-error.ts';
-import { messageOf } from '../pod/errors.ts';
-import type { Json } from '../pod/json.ts';
-import { field, parseJson, textOf } from '../pod/json.ts';
-import { VERSION } from '../pod/version.ts';
 import type { Connection } from './connection.ts';
 
 export type Method = 'GET' | 'POST' | 'PATCH' | 'DELETE';

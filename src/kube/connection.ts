@@ -2,10 +2,10 @@ import { existsSync, readFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import type { RequestOptions } from 'node:https';
 import { delimiter, join } from 'node:path';
+import type { Environment } from '../base/environment.ts';
+import { reasonOf } from '../base/errors.ts';
+import { readTextOrEmpty } from '../base/files.ts';
 import { proxyFor } from '../net/proxy.ts';
-import type { Environment } from '../pod/environment.ts';
-import { reasonOf } from '../pod/errors.ts';
-import { readTextOrEmpty } from '../pod/files.ts';
 
 /** How to reach the API server. */
 export interface Connection {

@@ -4,10 +4,10 @@ import { dirname, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import type { Cluster, User } from '@kubernetes/client-node/dist/config_types.js';
 import { parse } from 'yaml';
+import { quote, reasonOf } from '../base/errors.ts';
+import { field, itemsOf, textOf } from '../base/json.ts';
 import { proxyFor } from '../net/proxy.ts';
 import { trustedRoots } from '../net/trust.ts';
-import { quote, reasonOf } from '../pod/errors.ts';
-import { field, itemsOf, textOf } from '../pod/json.ts';
 import type { Connection, ConnectionSettings } from './connection.ts';
 import { inClusterNamespace, inClusterServer, tokenReader } from './connection.ts';
 

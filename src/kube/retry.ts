@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '../net/backoff.ts';
+import { messageOf } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
+import { backoffMs } from '../base/retry.ts';
+import { timerDelay } from '../base/timers.ts';
 import { NetworkError } from '../net/network-error.ts';
-import { messageOf } from '../pod/errors.ts';
-import type { Log } from '../pod/log.ts';
-import { timerDelay } from '../pod/timers.ts';
 import { ApiError, isTooLarge } from './api.ts';
 
 /** The kubelet may be about to write a new token. */

@@ -1,9 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
+import type { Json } from '../base/json.ts';
+import { field, numberOf, textOf } from '../base/json.ts';
 import { openRequest } from '../net/exchange.ts';
 import { networkError, TIMED_OUT } from '../net/network-error.ts';
-import type { Json } from '../pod/json.ts';
-import { field, numberOf, textOf } from '../pod/json.ts';
 import type { Api } from './api.ts';
 import { ApiError, parseAnswer, refusal } from './api.ts';
 

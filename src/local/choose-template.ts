@@ -1,6 +1,6 @@
-import { quote } from '../pod/errors.ts';
-import type { Json } from '../pod/json.ts';
-import { field, isObject, isPresent, itemsOf, textOf } from '../pod/json.ts';
+import { quote } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
+import { field, isObject, isPresent, itemsOf, textOf } from '../base/json.ts';
 
 export interface Chosen {
   template: Json;

@@ -1,6 +1,6 @@
-import { quote } from '../pod/errors.ts';
-import type { Json } from '../pod/json.ts';
-import { field, isPresent, itemsOf, scalarTextOf, textOf } from '../pod/json.ts';
+import { quote } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
+import { field, isPresent, itemsOf, scalarTextOf, textOf } from '../base/json.ts';
 import type { Template } from '../pod/template.ts';
 import { MAIN } from '../pod/template.ts';
 

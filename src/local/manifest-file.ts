@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { LineCounter, parseAllDocuments } from 'yaml';
-import { messageOf, reasonOf } from '../pod/errors.ts';
-import type { Json } from '../pod/json.ts';
+import { messageOf, reasonOf } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
 
 /** The documents of a YAML or JSON file, without the empty ones. `-` is stdin. */
 export function readManifests(file: string): Json[] {

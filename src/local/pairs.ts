@@ -1,4 +1,4 @@
-import { quote } from '../pod/errors.ts';
+import { quote } from '../base/errors.ts';
 
 /** The two halves of a flag's `name=value`. */
 export function splitPair(flag: string, text: string): [string, string] {

@@ -1,7 +1,7 @@
 import { Agent as PlainAgent } from 'node:http';
 import { Agent as SecureAgent } from 'node:https';
 import { createSecureContext } from 'node:tls';
-import type { Environment } from '../pod/environment.ts';
+import type { Environment } from '../base/environment.ts';
 import { largeReads } from './large-reads.ts';
 import { proxyFor } from './proxy.ts';
 import { lendRootsToLibraries, trustedRoots } from './trust.ts';

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import type { Environment } from '../pod/environment.ts';
-import { noteGarbage, release } from '../pod/garbage.ts';
-import { timerDelay } from '../pod/timers.ts';
-import { VERSION } from '../pod/version.ts';
+import type { Environment } from '../base/environment.ts';
+import { noteGarbage, release } from '../base/garbage.ts';
+import { timerDelay } from '../base/timers.ts';
+import { VERSION } from '../base/version.ts';
 import type { TlsSettings } from './agents.ts';
 import { agentFor } from './agents.ts';
 import { openRequest } from './exchange.ts';

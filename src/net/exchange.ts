@@ -2,7 +2,7 @@ import { request as plainRequest } from 'node:http';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { request as secureRequest } from 'node:https';
 import type { RequestOptions } from 'node:https';
-import { timerDelay } from '../pod/timers.ts';
+import { timerDelay } from '../base/timers.ts';
 import { networkError, TIMED_OUT } from './network-error.ts';
 
 export interface Answer {

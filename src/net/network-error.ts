@@ -1,4 +1,4 @@
-import { messageOf } from '../pod/errors.ts';
+import { messageOf } from '../base/errors.ts';
 
 /** A request that got no whole answer. */
 export class NetworkError extends Error {

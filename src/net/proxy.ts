@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import type { Environment } from '../pod/environment.ts';
+import type { Environment } from '../base/environment.ts';
 
 /** The proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY choose for `url`, read as Go reads them. */
 export function proxyFor(url: URL, env: Environment): string | undefined {

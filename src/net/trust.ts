@@ -2,8 +2,8 @@ import { X509Certificate } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { getCACertificates, setDefaultCACertificates } from 'node:tls';
-import type { Environment } from '../pod/environment.ts';
-import { readTextOrEmpty } from '../pod/files.ts';
+import type { Environment } from '../base/environment.ts';
+import { readTextOrEmpty } from '../base/files.ts';
 
 const SYSTEM_FOLDERS = ['/etc/ssl/certs', '/etc/pki/tls/certs'];
 const SYSTEM_BUNDLE = '/etc/ssl/certs/ca-certificates.crt';

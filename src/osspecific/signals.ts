@@ -1,5 +1,5 @@
-import { quote } from '../pod/errors.ts';
-import { parseInteger } from '../pod/numbers.ts';
+import { quote } from '../base/errors.ts';
+import { parseInteger } from '../base/numbers.ts';
 
 // The controller sends Linux's numbers to Windows too.
 export const SIGHUP = 1;

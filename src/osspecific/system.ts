@@ -1,7 +1,7 @@
-import type { KillOrder } from '../kill/order.ts';
-import type { Environment } from '../pod/environment.ts';
+import type { Environment } from '../base/environment.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { Host, Installer, LifeSigns } from './host.ts';
+import type { KillOrder } from './kill-order.ts';
 import { linux } from './linux.ts';
 import { windows } from './windows.ts';
 

@@ -1,5 +1,5 @@
-import { field, isObject, isPresent, parseJson, textOf } from './json.ts';
-import { parseTime, ZERO_TIME } from './time.ts';
+import { field, isObject, isPresent, parseJson, textOf } from '../base/json.ts';
+import { parseTime, ZERO_TIME } from '../base/time.ts';
 
 export const EXECUTION_ANNOTATION = 'workflows.argoproj.io/execution';
 /** In the annotation, unlike in `ARGO_DEADLINE`, the zero time ends the step. */

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { reasonOf } from './errors.ts';
-import { parseJson } from './json.ts';
+import { reasonOf } from '../base/errors.ts';
+import { parseJson } from '../base/json.ts';
 import type { Paths } from './paths.ts';
 import type { Template } from './template.ts';
 import { readTemplate } from './template.ts';

@@ -1,8 +1,8 @@
-import { parseDuration } from './duration.ts';
-import { quote } from './errors.ts';
-import type { Json } from './json.ts';
-import { field, flagOf, isObject, isPresent, itemsOf, scalarTextOf, textOf } from './json.ts';
-import { parseInteger } from './numbers.ts';
+import { parseDuration } from '../base/duration.ts';
+import { quote } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
+import { field, flagOf, isObject, isPresent, itemsOf, scalarTextOf, textOf } from '../base/json.ts';
+import { parseInteger } from '../base/numbers.ts';
 
 /** The only container that yields outputs and a result. */
 export const MAIN = 'main';

@@ -1,18 +1,19 @@
 // The static program: what runs in users' images, and the start of `init` and `supervisor`.
 // It starts the Node program for all the rest.
+import { quote } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
+import { createLog } from '../base/log.ts';
+import { VERSION } from '../base/version.ts';
 import { runEmissary } from '../emissary/emissary.ts';
 import { runPluginSidecar } from '../emissary/plugin-sidecar.ts';
 import { readEmissarySettings } from '../emissary/settings.ts';
 import { prepareInitless, runInit } from '../init/init.ts';
 import { killOnLinux } from '../kill/linux.ts';
-import { parseKillOrder } from '../kill/order.ts';
+import { parseKillOrder } from '../osspecific/kill-order.ts';
 import { createLinuxHost, linuxInstaller } from '../osspecific/linux/host.ts';
-import { quote } from '../pod/errors.ts';
-import type { Log } from '../pod/log.ts';
-import { createLog, reportFailure } from '../pod/log.ts';
 import type { Paths } from '../pod/paths.ts';
 import { podPaths } from '../pod/paths.ts';
-import { VERSION } from '../pod/version.ts';
+import { reportFailure } from '../pod/termination-log.ts';
 import { beginSpan } from '../tracing/begin-span.ts';
 import type { CommandLine } from './command-line.ts';
 import { parseCommandLine, rawArguments } from './command-line.ts';

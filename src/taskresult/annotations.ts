@@ -1,8 +1,8 @@
+import { messageOf } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
 import type { Api } from '../kube/api.ts';
 import { ApiError, hasStatus } from '../kube/api.ts';
 import { isTransient } from '../kube/retry.ts';
-import { messageOf } from '../pod/errors.ts';
-import type { Log } from '../pod/log.ts';
 import type { Identity, Report } from './report.ts';
 import { annotationPatch } from './report.ts';
 import type { Writer } from './writer.ts';

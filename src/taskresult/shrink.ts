@@ -1,4 +1,4 @@
-import { quote } from '../pod/errors.ts';
+import { quote } from '../base/errors.ts';
 import type { Outputs } from './report.ts';
 
 export interface Shrunk {

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
 import { isTooLarge } from '../kube/api.ts';
 import { withRetries } from '../kube/retry.ts';
-import { messageOf } from '../pod/errors.ts';
-import type { Log } from '../pod/log.ts';
 import type { Report } from './report.ts';
 import { withoutLargestValue } from './shrink.ts';
 import type { Writer } from './writer.ts';

@@ -1,7 +1,7 @@
+import type { Json } from '../base/json.ts';
+import { field, textOf } from '../base/json.ts';
 import type { Api } from '../kube/api.ts';
 import { ApiError, hasStatus } from '../kube/api.ts';
-import type { Json } from '../pod/json.ts';
-import { field, textOf } from '../pod/json.ts';
 import { traced } from '../tracing/span.ts';
 import type { Identity, Report } from './report.ts';
 import { hasOutputs, taskResultObject, taskResultPatch } from './report.ts';

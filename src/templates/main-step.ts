@@ -1,4 +1,4 @@
-import { messageOf } from '../pod/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import type { Outputs } from '../taskresult/report.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 

@@ -1,4 +1,4 @@
-import type { Environment } from '../pod/environment.ts';
+import type { Environment } from '../base/environment.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { SpanRecord } from './record.ts';
 import {

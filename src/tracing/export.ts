@@ -2,10 +2,10 @@ import { SpanKind, SpanStatusCode, TraceFlags } from '@opentelemetry/api';
 import type { HrTime } from '@opentelemetry/api';
 import type { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { resourceFromAttributes } from '@opentelemetry/resources';
+import type { Environment } from '../base/environment.ts';
+import { quote } from '../base/errors.ts';
+import { VERSION } from '../base/version.ts';
 import { lendRootsToLibraries } from '../net/trust.ts';
-import type { Environment } from '../pod/environment.ts';
-import { quote } from '../pod/errors.ts';
-import { VERSION } from '../pod/version.ts';
 import type { SpanRecord } from './record.ts';
 import { traceEndpoint } from './record.ts';
 

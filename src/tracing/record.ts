@@ -1,8 +1,8 @@
 // Spans as plain records. Containers that can't export leave theirs as files, one each, for one that can.
 import { existsSync, readdirSync, rmSync } from 'node:fs';
-import type { Environment } from '../pod/environment.ts';
-import { makeFolder, publishFile, readTextOrEmpty } from '../pod/files.ts';
-import { field, keysOf, numberOf, parseJson, textOf } from '../pod/json.ts';
+import type { Environment } from '../base/environment.ts';
+import { makeFolder, publishFile, readTextOrEmpty } from '../base/files.ts';
+import { field, keysOf, numberOf, parseJson, textOf } from '../base/json.ts';
 import type { Paths } from '../pod/paths.ts';
 
 export interface SpanRecord {

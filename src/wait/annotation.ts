@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
+import { messageOf } from '../base/errors.ts';
+import { readTextOrEmpty } from '../base/files.ts';
+import { parseJson, textOf } from '../base/json.ts';
 import type { Acknowledgement } from '../channel/execution.ts';
 import { answerHandOvers } from '../channel/execution.ts';
-import { messageOf } from '../pod/errors.ts';
 import { EXECUTION_ANNOTATION } from '../pod/execution.ts';
-import { readTextOrEmpty } from '../pod/files.ts';
-import { parseJson, textOf } from '../pod/json.ts';
 import type { PodReader, Step } from './step.ts';
 
 /** Takes a new value of the annotation. `source` is for the log. */

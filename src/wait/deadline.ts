@@ -1,8 +1,8 @@
+import { messageOf } from '../base/errors.ts';
 import type { Acknowledgement } from '../channel/execution.ts';
 import { SIGTERM } from '../osspecific/signals.ts';
-import { messageOf } from '../pod/errors.ts';
 import { formatDeadline, NO_DEADLINE, parseExecution, TERMINATE_NOW } from '../pod/execution.ts';
-import { writeTerminationLog } from '../pod/log.ts';
+import { writeTerminationLog } from '../pod/termination-log.ts';
 import { Annotation } from './annotation.ts';
 import type { Mains } from './mains.ts';
 import type { Step } from './step.ts';

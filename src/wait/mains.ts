@@ -1,9 +1,9 @@
+import { makeFolder } from '../base/files.ts';
 import { Changes } from '../channel/changes.ts';
 import type { Phase } from '../channel/life.ts';
 import { Peer } from '../channel/life.ts';
 import { requestSignal } from '../channel/requests.ts';
 import { system } from '../osspecific/system.ts';
-import { makeFolder } from '../pod/files.ts';
 import { MAIN, mainNames, WAIT } from '../pod/template.ts';
 import type { Step } from './step.ts';
 

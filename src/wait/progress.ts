@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
+import { every } from '../base/timers.ts';
 import { system } from '../osspecific/system.ts';
-import { every } from '../pod/timers.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import type { Step } from './step.ts';
 

@@ -1,5 +1,5 @@
-import type { OutputSource } from '../outputs/values.ts';
-import type { Log } from '../pod/log.ts';
+import type { Log } from '../base/log.ts';
+import type { OutputSource } from './outputs/values.ts';
 
 /** A step, as `wait` knows it. */
 export interface Step extends OutputSource {

@@ -1,12 +1,12 @@
+import { messageOf } from '../base/errors.ts';
 import type { Phase } from '../channel/life.ts';
 import type { Orders } from '../osspecific/system.ts';
-import { collectValues } from '../outputs/values.ts';
-import { messageOf } from '../pod/errors.ts';
 import type { Outputs, Reported } from '../taskresult/report.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import { traced } from '../tracing/span.ts';
 import { monitorDeadline } from './deadline.ts';
 import { Mains } from './mains.ts';
+import { collectValues } from './outputs/values.ts';
 import { reportProgress } from './progress.ts';
 import type { Step } from './step.ts';
 import { windDown } from './wind-down.ts';

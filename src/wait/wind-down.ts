@@ -1,8 +1,8 @@
+import { countdown, every } from '../base/timers.ts';
 import { SIGKILL, SIGTERM } from '../osspecific/signals.ts';
-import { collectValues } from '../outputs/values.ts';
-import { countdown, every } from '../pod/timers.ts';
 import type { Outputs } from '../taskresult/report.ts';
 import type { Mains } from './mains.ts';
+import { collectValues } from './outputs/values.ts';
 import type { Step } from './step.ts';
 
 const SAVE_EVERY_MS = 500;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { forEachAtOnce } from '../../src/artifacts/gc/at-once.ts';
+import { forEachAtOnce } from '../../src/gc/at-once.ts';
 import { get, IMAGE, request } from '../support/cluster/api.ts';
 import { sharedController } from '../support/cluster/controller.ts';
 import { EXECUTOR_RULES, testNamespace } from '../support/cluster/namespace.ts';

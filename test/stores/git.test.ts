@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { cloneRepository } from '../../src/artifacts/drivers/git.ts';
+import { cloneRepository } from '../../src/stores/git/git.ts';
 import { scratchFolder } from '../support/process.ts';
 import { certificate, locationOf, shared, storePod } from '../support/stores/context.ts';
 import {

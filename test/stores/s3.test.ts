@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { readAddress } from '../../src/artifacts/drivers/s3/address.ts';
+import { readAddress } from '../../src/stores/s3/address.ts';
 import { scratchFolder } from '../support/process.ts';
 import {
   certificate,
@@ -229,7 +229,7 @@ describe('S3 credentials', () => {
   async function temporaryKeys(t) {
     const pod = storePod(t, { AWS_ENDPOINT_URL_STS: `http://127.0.0.1:${await minio()}` });
     useSdkVariables(t, { AWS_ACCESS_KEY_ID: USER, AWS_SECRET_ACCESS_KEY: PASSWORD });
-    const { fetchKeys } = await import('../../src/artifacts/drivers/s3/identity.ts');
+    const { fetchKeys } = await import('../../src/stores/s3/identity.ts');
     const keys = await fetchKeys({ roleArn: 'arn:aws:iam::1:role/any', region: '' }, pod.context);
     vi.unstubAllEnvs();
     return keys;

@@ -4,8 +4,8 @@ import { fetchFile, localFile } from '../../src/artifacts/load/from-file.ts';
 import { placeInput } from '../../src/artifacts/load/place.ts';
 import { packInto } from '../../src/artifacts/save/pack.ts';
 import { pathDestination } from '../../src/artifacts/save/to-path.ts';
-import { readTree } from '../../src/artifacts/save/tree.ts';
 import { nodeFiles } from '../../src/osspecific/node-files.ts';
+import { readTree } from '../../src/tree/decoder.ts';
 import { scratchFolder } from './process.ts';
 
 /** Packs a path as `wait` does, with the top-level entry `root`, and gives the archive's path. */

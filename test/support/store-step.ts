@@ -1,8 +1,8 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { bytesOf } from '../../src/artifacts/archive/item.ts';
-import { readTar } from '../../src/artifacts/archive/read-tar.ts';
+import { readTar } from '../../src/archive/read-tar.ts';
+import { bytesOf } from '../../src/tree/item.ts';
 import { bytesFrom } from './archives.ts';
 import { scratchFolder } from './process.ts';
 import { scratchPod } from './scratch-pod.ts';

@@ -1,13 +1,13 @@
 import { closeSync, createReadStream, opendirSync, openSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { join as joinBytes } from '../../channel/tree/walk.ts';
+import { readTar, sniff, SNIFF_BYTES } from '../../archive/read-tar.ts';
+import type { Access } from '../../archive/unpack.ts';
+import { unpack } from '../../archive/unpack.ts';
 import { traced } from '../../tracing/span.ts';
-import { writeBytes } from '../archive/blocks.ts';
-import { ByteReader } from '../archive/byte-reader.ts';
-import type { Bytes, Item } from '../archive/item.ts';
-import { readTar, sniff, SNIFF_BYTES } from '../archive/read-tar.ts';
-import type { Access } from '../archive/unpack.ts';
-import { unpack } from '../archive/unpack.ts';
+import { writeBytes } from '../../tree/blocks.ts';
+import { ByteReader } from '../../tree/byte-reader.ts';
+import type { Bytes, Item } from '../../tree/item.ts';
+import { join as joinBytes } from '../../tree/walk.ts';
 import type { ArtifactSpec } from '../spec.ts';
 
 /** From this size on, a download in parallel is worth a second start. */
@@ -51,7 +51,7 @@ export async function fetchFile(
   }
   await file.save(path);
   if (format !== 'zip') return Buffer.from(path);
-  const { readZip } = await import('../archive/read-zip.ts');
+  const { readZip } = await import('../../archive/read-zip.ts');
   const fd = openSync(path, 'r');
   try {
     return await extract(readZip(fd));

@@ -1,11 +1,11 @@
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, quote, reasonOf } from '../../pod/errors.ts';
-import { NewTree } from '../archive/unpack.ts';
+import { NewTree } from '../../archive/unpack.ts';
+import { messageOf, quote, reasonOf } from '../../base/errors.ts';
+import type { Store, StoreContext, StoredObject } from '../../stores/store.ts';
+import { Crew } from '../../stores/transfer/crew.ts';
 import type { Meter } from '../meter.ts';
 import type { ArtifactSpec } from '../spec.ts';
-import type { Store, StoreContext, StoredObject } from '../store.ts';
-import { Crew } from '../transfer/crew.ts';
 import { fetchFile } from './from-file.ts';
 import type { Fetch, Origin } from './origin.ts';
 

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import type { Access } from '../archive/unpack.ts';
-import type { Location } from '../location.ts';
+import type { Access } from '../../archive/unpack.ts';
+import type { Location } from '../../stores/location.ts';
+import { openStore } from '../../stores/open-store.ts';
+import type { StoreContext } from '../../stores/store.ts';
 import type { Meter } from '../meter.ts';
-import { openStore } from '../open-store.ts';
 import type { ArtifactSpec } from '../spec.ts';
-import type { StoreContext } from '../store.ts';
 import { storeOrigin } from './from-store.ts';
 
 /** Where an input comes from. */
@@ -31,7 +31,7 @@ export async function findOrigin(
   }
   const clone: Fetch = async (scratch) => {
     const folder = join(scratch, 'clone');
-    await (await import('../drivers/git.ts')).cloneRepository(location, folder, context);
+    await (await import('../../stores/git/git.ts')).cloneRepository(location, folder, context);
     return Buffer.from(folder);
   };
   return { description: 'its git repository', find: async () => clone };

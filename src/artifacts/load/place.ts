@@ -10,9 +10,9 @@ import {
   rmSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { join as joinBytes } from '../../channel/tree/walk.ts';
-import { hasErrno, quote, reasonOf } from '../../pod/errors.ts';
-import { makeFolder } from '../../pod/files.ts';
+import { hasErrno, quote, reasonOf } from '../../base/errors.ts';
+import { makeFolder } from '../../base/files.ts';
+import { join as joinBytes } from '../../tree/walk.ts';
 import type { ArtifactSpec } from '../spec.ts';
 
 const OWNER_ALL = 0o700;

@@ -1,10 +1,10 @@
 import { basename, join } from 'node:path';
-import type { Json } from '../../pod/json.ts';
+import type { Json } from '../../base/json.ts';
+import type { Location } from '../../stores/location.ts';
+import type { StoreContext } from '../../stores/store.ts';
 import { scratchFolder } from '../load/place.ts';
-import type { Location } from '../location.ts';
 import type { Destination } from '../save/destination.ts';
 import { pathDestination } from '../save/to-path.ts';
-import type { StoreContext } from '../store.ts';
 import { atPlugin } from './plugin.ts';
 
 /** A plugin takes paths, so the output is first written to the folder that we share with it. */

@@ -5,8 +5,8 @@ import type { ClientHttp2Session, IncomingHttpHeaders } from 'node:http2';
 import { connect } from 'node:http2';
 import { createConnection } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../pod/errors.ts';
-import { countdown } from '../../pod/timers.ts';
+import { messageOf } from '../../base/errors.ts';
+import { countdown } from '../../base/timers.ts';
 
 const APPEAR_LIMIT_MS = 120_000;
 const TRY_EVERY_MS = 25;

@@ -1,10 +1,10 @@
 import { chmodSync, lstatSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Location } from '../../stores/location.ts';
+import type { StoreContext } from '../../stores/store.ts';
 import { fetchFile, localFile } from '../load/from-file.ts';
 import type { Origin } from '../load/origin.ts';
-import type { Location } from '../location.ts';
 import type { ArtifactSpec } from '../spec.ts';
-import type { StoreContext } from '../store.ts';
 import { atPlugin } from './plugin.ts';
 
 /** The protocol can't say that an artifact is missing, so to a plugin none is optional. */

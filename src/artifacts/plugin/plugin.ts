@@ -1,12 +1,12 @@
+import { messageOf } from '../../base/errors.ts';
+import type { Json } from '../../base/json.ts';
+import { field, flagOf, numberOf, textOf } from '../../base/json.ts';
 import { hasEnded, Peer } from '../../channel/life.ts';
 import { system } from '../../osspecific/system.ts';
-import { messageOf } from '../../pod/errors.ts';
-import type { Json } from '../../pod/json.ts';
-import { field, flagOf, numberOf, textOf } from '../../pod/json.ts';
 import type { Paths } from '../../pod/paths.ts';
 import { checkContainerName, WAIT } from '../../pod/template.ts';
-import type { Location } from '../location.ts';
-import type { StoreContext } from '../store.ts';
+import type { Location } from '../../stores/location.ts';
+import type { StoreContext } from '../../stores/store.ts';
 import { call } from './grpc.ts';
 import type { Value } from './protobuf.ts';
 import { decodeMessage, encodeMessage } from './protobuf.ts';

@@ -1,5 +1,5 @@
-import type { Bytes, Item } from '../archive/item.ts';
-import type { ExpectedSize } from '../store.ts';
+import type { ExpectedSize } from '../../stores/store.ts';
+import type { Bytes, Item } from '../../tree/item.ts';
 
 /** Where an output goes. A write replaces all that an earlier one stored. */
 export interface Destination {

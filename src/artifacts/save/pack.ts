@@ -1,9 +1,9 @@
-import { gzip } from '../archive/deflate.ts';
-import type { Item } from '../archive/item.ts';
-import { BLOCK_BYTES } from '../archive/tar-format.ts';
-import { writeTar } from '../archive/write-tar.ts';
+import { gzip } from '../../archive/deflate.ts';
+import { BLOCK_BYTES } from '../../archive/tar-format.ts';
+import { writeTar } from '../../archive/write-tar.ts';
+import type { Tree } from '../../tree/decoder.ts';
+import type { Item } from '../../tree/item.ts';
 import type { Destination } from './destination.ts';
-import type { Tree } from './tree.ts';
 
 export interface Packing {
   format: 'none' | 'zip' | 'tar';
@@ -24,7 +24,7 @@ export async function packInto(
   const estimate = { size: survey.bytes + (survey.entries + 1) * 2 * BLOCK_BYTES, isExact: false };
   if (format === 'tar') return destination.writeFile(gzip(writeTar(items, root), level), estimate);
   if (format === 'zip') {
-    const { writeZip } = await import('../archive/write-zip.ts');
+    const { writeZip } = await import('../../archive/write-zip.ts');
     return destination.writeFile(writeZip(items, root), estimate);
   }
   if (isFolder) return destination.writeFolder(items, isLast);

@@ -1,6 +1,6 @@
-import type { Item } from '../archive/item.ts';
+import type { Tree } from '../../tree/decoder.ts';
+import type { Item } from '../../tree/item.ts';
 import type { Meter } from '../meter.ts';
-import type { Tree } from './tree.ts';
 
 export interface Reading {
   items: AsyncIterable<Item>;

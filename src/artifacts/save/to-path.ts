@@ -1,7 +1,7 @@
 import { renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { writeBytes } from '../archive/blocks.ts';
-import { unpack } from '../archive/unpack.ts';
+import { unpack } from '../../archive/unpack.ts';
+import { writeBytes } from '../../tree/blocks.ts';
 import { removeTree, scratchFolder } from '../load/place.ts';
 import type { Destination } from './destination.ts';
 

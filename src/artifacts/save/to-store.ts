@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
-import { failureAt } from '../../channel/tree/walk.ts';
-import { messageOf } from '../../pod/errors.ts';
-import { noteGarbage } from '../../pod/garbage.ts';
-import type { Bytes, Item } from '../archive/item.ts';
-import { bytesOf, gather } from '../archive/item.ts';
-import type { Store, StoreContext } from '../store.ts';
-import { Crew } from '../transfer/crew.ts';
+import { messageOf } from '../../base/errors.ts';
+import { noteGarbage } from '../../base/garbage.ts';
+import type { Store, StoreContext } from '../../stores/store.ts';
+import { Crew } from '../../stores/transfer/crew.ts';
+import type { Bytes, Item } from '../../tree/item.ts';
+import { bytesOf, gather } from '../../tree/item.ts';
+import { failureAt } from '../../tree/walk.ts';
 import type { Destination } from './destination.ts';
 
 /** A file up to this size is copied, so that the next can be read while it waits for the store. */

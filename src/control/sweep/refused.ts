@@ -1,5 +1,5 @@
 // Agent and artifact GC pods whose service account lacks a permission.
-import { field, flagOf } from '../../pod/json.ts';
+import { field, flagOf } from '../../base/json.ts';
 import type { Cluster } from '../cluster.ts';
 import { entriesOf, jsonAt, PREFIX, textAt } from '../metadata.ts';
 import type { Pod } from '../pod.ts';

@@ -9,7 +9,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { reasonOf } from '../../pod/errors.ts';
+import { reasonOf } from '../../base/errors.ts';
 import { FULL_PROGRAM_VARIABLE, LAUNCHER_VARIABLE } from '../../pod/programs.ts';
 import { embeddedFile } from '../assets.ts';
 

@@ -1,4 +1,4 @@
-import { exitCodeOfSignal } from '../../pod/errors.ts';
+import { exitCodeOfSignal } from '../../pod/exit-codes.ts';
 import { STILL_RUNNING } from '../host.ts';
 import { SIGKILL } from '../signals.ts';
 import { descendantsOf, listProcesses } from './process-table.ts';

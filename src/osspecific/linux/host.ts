@@ -1,5 +1,5 @@
 import { chmodSync, copyFileSync, renameSync, rmSync } from 'node:fs';
-import { reasonOf } from '../../pod/errors.ts';
+import { reasonOf } from '../../base/errors.ts';
 import type { Host, Installer, Wake } from '../host.ts';
 import { SIGCHLD, SIGURG } from '../signals.ts';
 import { Children } from './children.ts';

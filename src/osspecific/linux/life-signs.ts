@@ -1,5 +1,5 @@
 import { closeSync, constants, openSync, readSync } from 'node:fs';
-import { hasErrno } from '../../pod/errors.ts';
+import { hasErrno } from '../../base/errors.ts';
 import type { LifeSigns } from '../host.ts';
 
 /** A sign is a FIFO. A read finds its end at once, unless some process has it open for writing. */

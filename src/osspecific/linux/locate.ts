@@ -1,5 +1,5 @@
 import { closeSync, existsSync, openSync, readSync } from 'node:fs';
-import { quote } from '../../pod/errors.ts';
+import { quote } from '../../base/errors.ts';
 import { NOT_IN_PATH, notFoundError } from '../host.ts';
 import { sys_may_execute, sys_path_mode } from './syscalls.ts';
 import { E2BIG, ENOENT, ENOEXEC, errorText, fileType, S_IFDIR, terminated } from './values.ts';

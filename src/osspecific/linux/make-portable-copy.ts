@@ -1,8 +1,8 @@
 import { chmodSync, copyFileSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
-import { reasonOf } from '../../pod/errors.ts';
-import { makeFolder } from '../../pod/files.ts';
-import { field, itemsOf, textOf } from '../../pod/json.ts';
+import { reasonOf } from '../../base/errors.ts';
+import { makeFolder } from '../../base/files.ts';
+import { field, itemsOf, textOf } from '../../base/json.ts';
 import type { Paths } from '../../pod/paths.ts';
 import { portableCopy } from './portable-copy.ts';
 

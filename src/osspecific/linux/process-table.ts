@@ -1,5 +1,5 @@
 import { closeSync, openSync, readdirSync, readSync } from 'node:fs';
-import { parseInteger } from '../../pod/numbers.ts';
+import { parseInteger } from '../../base/numbers.ts';
 
 export interface ProcessEntry {
   pid: number;

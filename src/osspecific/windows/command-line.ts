@@ -1,5 +1,5 @@
 // Windows gives a program one line of text, which the program itself splits.
-import { quote } from '../../pod/errors.ts';
+import { quote } from '../../base/errors.ts';
 
 /** By the C runtime's rules, and with no needless quotes, which `cmd /c echo` would show. */
 export function joinArguments(words: string[]): string {

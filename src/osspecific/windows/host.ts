@@ -1,6 +1,6 @@
 import { statSync, symlinkSync } from 'node:fs';
 import { win32 } from 'node:path';
-import type { Environment } from '../../pod/environment.ts';
+import type { Environment } from '../../base/environment.ts';
 import type { Command, Host, Launch, Observed, Stream, Wake } from '../host.ts';
 import { STDERR, STDOUT } from '../host.ts';
 import { nodeFiles } from '../node-files.ts';

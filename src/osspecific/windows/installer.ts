@@ -1,5 +1,5 @@
 import { copyFileSync, linkSync, renameSync, rmSync } from 'node:fs';
-import { reasonOf } from '../../pod/errors.ts';
+import { reasonOf } from '../../base/errors.ts';
 import type { Installer } from '../host.ts';
 
 /** A sign's holder makes its file. */

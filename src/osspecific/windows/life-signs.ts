@@ -1,5 +1,5 @@
 import { closeSync, constants, openSync } from 'node:fs';
-import { hasErrno } from '../../pod/errors.ts';
+import { hasErrno } from '../../base/errors.ts';
 import type { LifeSigns } from '../host.ts';
 import { pause } from './values.ts';
 

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { win32 } from 'node:path';
-import type { Environment } from '../../pod/environment.ts';
-import { publishFile } from '../../pod/files.ts';
+import type { Environment } from '../../base/environment.ts';
+import { publishFile } from '../../base/files.ts';
 import type { Launch, LaunchRequest } from '../host.ts';
 import { NOT_IN_PATH, notFoundError } from '../host.ts';
 import { joinArguments, joinBatchArguments } from './command-line.ts';

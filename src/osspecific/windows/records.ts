@@ -1,7 +1,7 @@
 // Each executor records its PID in a file's name, and holds that file as a sign of life. So a
 // record ends with its process, and can't be taken for a later one that gets the same PID.
 import { mkdirSync, readdirSync } from 'node:fs';
-import { parseInteger } from '../../pod/numbers.ts';
+import { parseInteger } from '../../base/numbers.ts';
 import { containerFolder } from '../../pod/paths.ts';
 import type { Place } from '../system.ts';
 import { fileSigns } from './life-signs.ts';

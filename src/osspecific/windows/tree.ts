@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import treeKill from 'tree-kill';
-import { exitCodeOfSignal } from '../../pod/errors.ts';
+import { exitCodeOfSignal } from '../../pod/exit-codes.ts';
 import type { Launch } from '../host.ts';
 import { STILL_RUNNING } from '../host.ts';
 import { SIGKILL, SIGTERM } from '../signals.ts';

@@ -2,9 +2,9 @@ import { existsSync, mkdtempSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { messageOf } from '../../pod/errors.ts';
-import { makeFolder, publishFile } from '../../pod/files.ts';
-import { VERSION } from '../../pod/version.ts';
+import { messageOf } from '../../base/errors.ts';
+import { makeFolder, publishFile } from '../../base/files.ts';
+import { VERSION } from '../../base/version.ts';
 import { embeddedFile } from '../assets.ts';
 
 /** Loads an embedded module that works only as a real file, with the files that it needs. */

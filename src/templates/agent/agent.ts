@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Environment } from '../../base/environment.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Json } from '../../base/json.ts';
+import { field, isPresent, textOf } from '../../base/json.ts';
+import type { Log } from '../../base/log.ts';
 import type { Api } from '../../kube/api.ts';
 import { withRetries } from '../../kube/retry.ts';
 import { watchObject } from '../../kube/watch.ts';
-import type { Environment } from '../../pod/environment.ts';
-import { messageOf } from '../../pod/errors.ts';
-import type { Json } from '../../pod/json.ts';
-import { field, isPresent, textOf } from '../../pod/json.ts';
-import type { Log } from '../../pod/log.ts';
 import { runHttp } from './http.ts';
 import type { Outcome } from './node-result.ts';
 import type { Plugin } from './plugins.ts';

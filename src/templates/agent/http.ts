@@ -1,11 +1,11 @@
+import type { Environment } from '../../base/environment.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Json } from '../../base/json.ts';
+import { field, flagOf, isPresent, itemsOf, numberOf, textOf } from '../../base/json.ts';
+import type { Log } from '../../base/log.ts';
+import { countdown } from '../../base/timers.ts';
 import type { Api } from '../../kube/api.ts';
 import { withRetries } from '../../kube/retry.ts';
-import type { Environment } from '../../pod/environment.ts';
-import { messageOf } from '../../pod/errors.ts';
-import type { Json } from '../../pod/json.ts';
-import { field, flagOf, isPresent, itemsOf, numberOf, textOf } from '../../pod/json.ts';
-import type { Log } from '../../pod/log.ts';
-import { countdown } from '../../pod/timers.ts';
 import type { NodeResult } from './node-result.ts';
 import type { HttpRequest } from './redirects.ts';
 import { fetchFollowing, parseUrl } from './redirects.ts';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseDuration } from '../../base/duration.ts';
+import type { Json } from '../../base/json.ts';
+import { field, isPresent, itemsOf, parseJson, textOf } from '../../base/json.ts';
+import { countdown } from '../../base/timers.ts';
 import { NetworkError } from '../../net/network-error.ts';
-import { parseDuration } from '../../pod/duration.ts';
-import type { Json } from '../../pod/json.ts';
-import { field, isPresent, itemsOf, parseJson, textOf } from '../../pod/json.ts';
-import { countdown } from '../../pod/timers.ts';
 import type { Fetched } from './fetch-once.ts';
 import { fetchOnce } from './fetch-once.ts';
 import type { NodeResult, Outcome } from './node-result.ts';

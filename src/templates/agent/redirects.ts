@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
+import type { Environment } from '../../base/environment.ts';
 import { USER_AGENT } from '../../kube/api.ts';
 import { agentFor } from '../../net/agents.ts';
-import type { Environment } from '../../pod/environment.ts';
 import type { Fetched } from './fetch-once.ts';
 import { fetchOnce } from './fetch-once.ts';
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../base/errors.ts';
+import type { Log } from '../../base/log.ts';
+import { timerDelay } from '../../base/timers.ts';
 import { hasStatus, isTooLarge } from '../../kube/api.ts';
 import { isTransient } from '../../kube/retry.ts';
-import { messageOf } from '../../pod/errors.ts';
-import type { Log } from '../../pod/log.ts';
-import { timerDelay } from '../../pod/timers.ts';
 import { BODY_LIMIT_BYTES } from './fetch-once.ts';
 import type { NodeResult } from './node-result.ts';
 

@@ -1,6 +1,6 @@
-import { messageOf } from '../../pod/errors.ts';
-import type { Json } from '../../pod/json.ts';
-import { field, isPresent, itemsOf, textOf } from '../../pod/json.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Json } from '../../base/json.ts';
+import { field, isPresent, itemsOf, textOf } from '../../base/json.ts';
 import { canonicalHeaderName } from '../expr/access.ts';
 import { compile } from '../expr/expr.ts';
 import type { Value } from '../expr/values.ts';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Json } from '../../pod/json.ts';
-import { field, keysOf, textOf } from '../../pod/json.ts';
-import type { Log } from '../../pod/log.ts';
-import { timerDelay } from '../../pod/timers.ts';
+import type { Json } from '../../base/json.ts';
+import { field, keysOf, textOf } from '../../base/json.ts';
+import type { Log } from '../../base/log.ts';
+import { timerDelay } from '../../base/timers.ts';
 import type { Outcome } from './node-result.ts';
 import { isFinal } from './node-result.ts';
 import type { Reporter } from './reporter.ts';

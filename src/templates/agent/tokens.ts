@@ -1,8 +1,8 @@
 // Each plugin's container sees its own token, and no other, as /var/run/argo/token.
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync } from 'node:fs';
-import { reasonOf } from '../../pod/errors.ts';
-import { publishFile } from '../../pod/files.ts';
+import { reasonOf } from '../../base/errors.ts';
+import { publishFile } from '../../base/files.ts';
 import type { Paths } from '../../pod/paths.ts';
 
 export function writeToken(paths: Paths, plugin: string): void {

@@ -1,7 +1,7 @@
-import type { StoreContext } from '../../artifacts/store.ts';
-import { messageOf } from '../../pod/errors.ts';
-import { field, isPresent, itemsOf, textOf } from '../../pod/json.ts';
+import { messageOf } from '../../base/errors.ts';
+import { field, isPresent, itemsOf, textOf } from '../../base/json.ts';
 import type { Template } from '../../pod/template.ts';
+import type { StoreContext } from '../../stores/store.ts';
 import type { Outputs } from '../../taskresult/report.ts';
 import { compile } from '../expr/expr.ts';
 import { toJson } from '../expr/format.ts';

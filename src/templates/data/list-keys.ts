@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
-import type { Location } from '../../artifacts/location.ts';
-import { resolveLocation } from '../../artifacts/location.ts';
-import { openStore } from '../../artifacts/open-store.ts';
-import type { Store, StoreContext } from '../../artifacts/store.ts';
-import type { Json } from '../../pod/json.ts';
-import { field, isObject, isPresent, textOf } from '../../pod/json.ts';
+import type { Json } from '../../base/json.ts';
+import { field, isObject, isPresent, textOf } from '../../base/json.ts';
+import type { Location } from '../../stores/location.ts';
+import { resolveLocation } from '../../stores/location.ts';
+import { openStore } from '../../stores/open-store.ts';
+import type { Store, StoreContext } from '../../stores/store.ts';
 
 /** The fields that hold the bucket and the key, in each type of store that can be listed whole. */
 const BUCKETS = [

@@ -1,4 +1,4 @@
-import { messageOf } from '../../pod/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import { callMethod, member, slice } from './access.ts';
 import { applyBinary, applyUnary } from './operators.ts';
 import type { Link, Node } from './syntax.ts';

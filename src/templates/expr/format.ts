@@ -1,4 +1,4 @@
-import { isObject } from '../../pod/json.ts';
+import { isObject } from '../../base/json.ts';
 import type { Value } from './values.ts';
 import { compare } from './values.ts';
 

@@ -1,4 +1,4 @@
-import { quote } from '../../pod/errors.ts';
+import { quote } from '../../base/errors.ts';
 import { flatten } from './collections.ts';
 import type { Builtin } from './signature.ts';
 import { takes } from './signature.ts';

@@ -1,4 +1,4 @@
-import { quote } from '../../pod/errors.ts';
+import { quote } from '../../base/errors.ts';
 import type { Value } from './values.ts';
 import { wrapInt } from './values.ts';
 

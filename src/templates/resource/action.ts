@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
-import { reasonOf } from '../../pod/errors.ts';
-import { publishFile } from '../../pod/files.ts';
-import { field, parseJson, textOf } from '../../pod/json.ts';
+import { reasonOf } from '../../base/errors.ts';
+import { publishFile } from '../../base/files.ts';
+import { field, parseJson, textOf } from '../../base/json.ts';
 import { kubectl } from './kubectl.ts';
 import type { ResourceSpec } from './spec.ts';
 import type { ResourceStep } from './step.ts';

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, quote } from '../../base/errors.ts';
+import type { Json } from '../../base/json.ts';
+import { field, itemsOf, textOf } from '../../base/json.ts';
+import { timerDelay } from '../../base/timers.ts';
 import { hasStatus, parseAnswer } from '../../kube/api.ts';
 import { isTransient, withRetries } from '../../kube/retry.ts';
 import type { Watch } from '../../kube/watch.ts';
 import { watchObject } from '../../kube/watch.ts';
-import { messageOf, quote } from '../../pod/errors.ts';
-import type { Json } from '../../pod/json.ts';
-import { field, itemsOf, textOf } from '../../pod/json.ts';
-import { timerDelay } from '../../pod/timers.ts';
 import type { Target } from './action.ts';
 import { nameOf } from './action.ts';
 import type { Conditions } from './conditions.ts';

@@ -1,6 +1,6 @@
 // Kubernetes' label selectors, with each key read as a dotted path into the object.
-import { messageOf, quote } from '../../pod/errors.ts';
-import { isObject } from '../../pod/json.ts';
+import { messageOf, quote } from '../../base/errors.ts';
+import { isObject } from '../../base/json.ts';
 
 export interface Conditions {
   success: Term[];

@@ -1,4 +1,4 @@
-import { messageOf } from '../../pod/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import { escapeAsGo } from '../expr/format.ts';
 import type { ResourceStep } from './step.ts';
 import { runTool } from './tool.ts';

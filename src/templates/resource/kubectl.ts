@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '../../net/backoff.ts';
-import { messageOf } from '../../pod/errors.ts';
+import { messageOf } from '../../base/errors.ts';
+import { backoffMs } from '../../base/retry.ts';
 import type { ResourceStep } from './step.ts';
 import { runTool } from './tool.ts';
 

@@ -1,5 +1,5 @@
-import { messageOf, quote } from '../../pod/errors.ts';
-import { field, isObject, isPresent, textOf } from '../../pod/json.ts';
+import { messageOf, quote } from '../../base/errors.ts';
+import { field, isObject, isPresent, textOf } from '../../base/json.ts';
 import type { Parameter } from '../../pod/template.ts';
 import type { Reported } from '../../taskresult/report.ts';
 import { checkJq, runJq } from './jq.ts';

@@ -1,6 +1,6 @@
-import { quote } from '../../pod/errors.ts';
-import type { Json } from '../../pod/json.ts';
-import { field, isPresent, itemsOf, textOf } from '../../pod/json.ts';
+import { quote } from '../../base/errors.ts';
+import type { Json } from '../../base/json.ts';
+import { field, isPresent, itemsOf, textOf } from '../../base/json.ts';
 import type { Template } from '../../pod/template.ts';
 import type { Conditions } from './conditions.ts';
 import { parseConditions } from './conditions.ts';

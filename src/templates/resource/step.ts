@@ -1,5 +1,5 @@
+import type { Log } from '../../base/log.ts';
 import type { Api } from '../../kube/api.ts';
-import type { Log } from '../../pod/log.ts';
 import type { Template } from '../../pod/template.ts';
 
 /** A step, as `resource` knows it. */

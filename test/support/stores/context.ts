@@ -3,9 +3,9 @@ import { createCipheriv, createHash } from 'node:crypto';
 import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
-import { resolveLocation } from '../../../src/artifacts/location.ts';
-import { openStore } from '../../../src/artifacts/open-store.ts';
 import { podPaths } from '../../../src/pod/paths.ts';
+import { resolveLocation } from '../../../src/stores/location.ts';
+import { openStore } from '../../../src/stores/open-store.ts';
 import { scratchFolder } from '../process.ts';
 
 export const MIB = 2 ** 20;

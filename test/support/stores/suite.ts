@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { forEachAtOnce } from '../../../src/artifacts/gc/at-once.ts';
+import { forEachAtOnce } from '../../../src/gc/at-once.ts';
 import { eventually } from '../process.ts';
 import {
   chunksOf,

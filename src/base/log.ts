@@ -1,0 +1,68 @@
+import { writeSync } from 'node:fs';
+import { quote } from './errors.ts';
+
+export type Fields = Record<string, string>;
+
+/** Writes to stderr, which in a user's container is the user's log. */
+export interface Log {
+  debug: (message: string, fields: Fields) => void;
+  info: (message: string, fields: Fields) => void;
+  warn: (message: string, fields: Fields) => void;
+  /** The line that a failing command ends with. */
+  fatal: (message: string) => void;
+}
+
+// Controllers up to v3.7 send the names of another logging library.
+const LEVELS = ['trace', 'debug', 'info', 'warning', 'warn', 'error', 'fatal', 'panic'];
+
+export function createLog(level: string, format: string): Log {
+  const threshold = LEVELS.indexOf(level.toLowerCase());
+  if (threshold < 0) {
+    throw new Error(`--loglevel: ${quote(level)} is not one of debug, info, warn and error`);
+  }
+  if (format !== 'text' && format !== 'json') {
+    throw new Error(`--log-format: ${quote(format)} is neither text nor json`);
+  }
+  const render = format === 'json' ? renderJson : renderText;
+  const emit = (name: string, message: string, fields: Fields): void => {
+    if (LEVELS.indexOf(name) >= threshold) writeLine(render(name.toUpperCase(), message, fields));
+  };
+  return {
+    debug: (message, fields) => emit('debug', message, fields),
+    info: (message, fields) => emit('info', message, fields),
+    warn: (message, fields) => emit('warn', message, fields),
+    fatal: (message) => {
+      const line = `Error: ${message}`;
+      writeLine(format === 'json' ? renderJson('ERROR', line, {}) : line);
+    },
+  };
+}
+
+function renderText(level: string, message: string, fields: Fields): string {
+  let line = `time=${now()} level=${level} msg=${JSON.stringify(message)} argo=true`;
+  for (const key of Object.keys(fields)) {
+    const value = fields[key] ?? '';
+    const quoted = JSON.stringify(value);
+    const isBare = value !== '' && quoted.length === value.length + 2 && !value.includes(' ');
+    line += ` ${key}=${isBare ? value : quoted}`;
+  }
+  return line;
+}
+
+function renderJson(level: string, message: string, fields: Fields): string {
+  let line = `{"time":"${now()}","level":"${level}","msg":${JSON.stringify(message)},"argo":true`;
+  for (const key of Object.keys(fields)) line += `,"${key}":${JSON.stringify(fields[key] ?? '')}`;
+  return `${line}}`;
+}
+
+function now(): string {
+  return new Date().toISOString();
+}
+
+function writeLine(line: string): void {
+  try {
+    writeSync(2, `${line}\n`);
+  } catch {
+    // A log that nobody reads must not end the step.
+  }
+}

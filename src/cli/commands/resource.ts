@@ -1,0 +1,47 @@
+import { accessSync, constants, existsSync } from 'node:fs';
+import { readDurationMs } from '../../base/environment.ts';
+import { runResource } from '../../templates/resource/resource.ts';
+import { readConnectionSettings } from '../api-settings.ts';
+import type { Context } from '../context.ts';
+import { runAsMain } from '../main-step.ts';
+
+const DEFAULT_POLL_MS = 5000;
+
+export async function resource(context: Context, action: string): Promise<void> {
+  const { env, log, paths } = context;
+  const folder = isWritable(paths.temporary) ? paths.temporary : paths.shared;
+  await runAsMain(context, (step) =>
+    runResource({
+      ...step,
+      action,
+      log,
+      folder,
+      env: kubectlEnvironment(context, folder),
+      pollEveryMs: readDurationMs(env, 'RESOURCE_STATE_CHECK_INTERVAL', 0) || DEFAULT_POLL_MS,
+      transientPattern: env('TRANSIENT_ERROR_PATTERN'),
+    }),
+  );
+}
+
+/** The action is the workflow's, so kubectl gets the executor's --kubeconfig only if the pod has no account. */
+function kubectlEnvironment(context: Context, folder: string): NodeJS.ProcessEnv {
+  const { flags, serviceAccount } = readConnectionSettings(context);
+  const kubeconfig = existsSync(`${serviceAccount}/token`)
+    ? undefined
+    : flags.get('kubeconfig')?.at(-1);
+  // The home folder is read-only, and without a cache each run repeats the API's discovery.
+  return {
+    KUBECACHEDIR: `${folder}/kubectl-cache`,
+    ...process.env,
+    ...(kubeconfig && { KUBECONFIG: kubeconfig }),
+  };
+}
+
+function isWritable(folder: string): boolean {
+  try {
+    accessSync(folder, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,26 @@
+import type { Row } from './row.ts';
+
+const COLUMNS = ['workflow', 'pod', 'node', 'problem', 'status', 'message'] as const;
+const GAP = 3;
+
+/** The rows in kubectl's layout. A column that is empty throughout is left out. */
+export function formatTable(rows: Row[]): string {
+  // A pod's name says more than its node's ID, so the node is shown only where a pod is gone.
+  const shown = rows.some(({ pod, node }) => node && !pod)
+    ? COLUMNS
+    : COLUMNS.filter((name) => name !== 'node');
+  const columns = shown
+    .filter((name) => rows.some((row) => row[name]))
+    .map((name) => {
+      // A message may quote what a container printed, and that must not steer the terminal.
+      const cells = rows.map((row) => row[name]?.replace(/\p{Cc}+/gu, ' ') || '-');
+      const width = cells.reduce((widest, cell) => Math.max(widest, cell.length), name.length);
+      return [name.toUpperCase(), ...cells].map((cell) => cell.padEnd(width + GAP));
+    });
+  const line = (index: number): string =>
+    columns
+      .map((cells) => cells[index])
+      .join('')
+      .trimEnd();
+  return Array.from({ length: rows.length + 1 }, (_, index) => line(index)).join('\n');
+}

@@ -1,0 +1,46 @@
+import type { Json } from '../base/json.ts';
+import { field, isObject, isPresent } from '../base/json.ts';
+import type { Location } from '../stores/location.ts';
+import { mayPass } from '../stores/store-error.ts';
+import type { Store } from '../stores/store.ts';
+import { forEachAtOnce } from './at-once.ts';
+
+/** Deletes the artifact's object, or else the folder that it is. Nothing beside it is touched. */
+export async function deleteFromStore(store: Store, key: string, artifact: Json): Promise<void> {
+  if (/^\/*$/.test(key)) throw new Error('the key names the whole bucket');
+  // Only an artifact that was not packed can be a folder.
+  const mayBeFolder = store.hasFolders && isPresent(field(field(artifact, 'archive'), 'none'));
+  if (store.hasFolders && key.endsWith('/')) await deleteFolder(store, key);
+  else if (!mayBeFolder || (await isObjectThere(store, key))) await store.remove(key);
+  else await deleteFolder(store, `${key}/`);
+}
+
+/** Leaves out what only reading and writing need. Deriving a customer key alone takes 64 MiB. */
+export function forDeleting(location: Location): Location {
+  const { value, at } = location.json;
+  const fields = isObject(value) ? value : {};
+  const plain = { ...fields, encryptionOptions: undefined, lifecycleRule: undefined };
+  return { ...location, json: { value: plain, at } };
+}
+
+async function isObjectThere(store: Store, key: string): Promise<boolean> {
+  try {
+    return (await store.stat(key)) !== undefined;
+  } catch (error) {
+    if (mayPass(error)) throw error;
+    // A listing shows an object that is encrypted, or that we may not read.
+    for await (const object of store.list(key)) if (object.key === key) return true;
+    return false;
+  }
+}
+
+async function deleteFolder(store: Store, prefix: string): Promise<void> {
+  const markers = new Set([prefix]);
+  await forEachAtOnce(store.list(prefix), store.concurrency, async ({ key }) => {
+    if (!key.startsWith(prefix)) throw new Error('the store listed an object of another folder');
+    if (key.endsWith('/')) markers.add(key);
+    else await store.remove(key);
+  });
+  // Where folders are real, only an empty one can go.
+  for (const marker of [...markers].sort().reverse()) await store.remove(marker);
+}

@@ -1,0 +1,56 @@
+import type { Environment } from '../base/environment.ts';
+import { quote } from '../base/errors.ts';
+import { field, textOf } from '../base/json.ts';
+import { parseInteger } from '../base/numbers.ts';
+import type { Template } from './template.ts';
+
+/** An opt-in feature, set for the cluster by a variable or for one template by an annotation. */
+export interface Switch {
+  variable: string;
+  annotation: string;
+}
+
+export const GRACE_VARIABLE = 'ARGO_TERMINATION_GRACE_PERIOD_SECONDS';
+export const STDERR_MESSAGE: Switch = {
+  variable: 'ARGOEXEC_STDERR_MESSAGE',
+  annotation: 'argoexec-ts/stderr-message',
+};
+export const SIDECAR_LOGS: Switch = {
+  variable: 'ARGOEXEC_ARCHIVE_SIDECAR_LOGS',
+  annotation: 'argoexec-ts/archive-sidecar-logs',
+};
+export const EXECUTOR_LOGS: Switch = {
+  variable: 'ARGOEXEC_ARCHIVE_EXECUTOR_LOGS',
+  annotation: 'argoexec-ts/archive-executor-logs',
+};
+export const OPTIONAL_LOGS: Switch = {
+  variable: 'ARGOEXEC_IGNORE_LOG_ERRORS',
+  annotation: 'argoexec-ts/ignore-log-errors',
+};
+export const SWITCHES = [STDERR_MESSAGE, SIDECAR_LOGS, EXECUTOR_LOGS, OPTIONAL_LOGS];
+
+const DEFAULT_GRACE_SECONDS = 30;
+
+export function readGraceMs(env: Environment): number {
+  const text = env(GRACE_VARIABLE);
+  const seconds = text === '' ? 0 : parseInteger(text);
+  if (Number.isNaN(seconds)) {
+    throw new Error(`${GRACE_VARIABLE}: ${quote(text)} is not a whole number of seconds`);
+  }
+  return (seconds > 0 ? seconds : DEFAULT_GRACE_SECONDS) * 1000;
+}
+
+/** The annotation wins over the variable. */
+export function isOn(feature: Switch, env: Environment, template: Template): boolean {
+  const annotations = field(field(template.json, 'metadata'), 'annotations');
+  const annotated = textOf(field(annotations, feature.annotation));
+  return annotated === ''
+    ? parseSwitch(feature.variable, env(feature.variable))
+    : parseSwitch(`annotation ${feature.annotation}`, annotated);
+}
+
+function parseSwitch(subject: string, text: string): boolean {
+  if (text === 'true') return true;
+  if (text === '' || text === 'false') return false;
+  throw new Error(`${subject}: ${quote(text)} is neither true nor false`);
+}

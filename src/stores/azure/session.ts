@@ -1,0 +1,92 @@
+import { createHmac } from 'node:crypto';
+import { isIP } from 'node:net';
+import type { Json } from '../../base/json.ts';
+import { field, flagOf } from '../../base/json.ts';
+import type { Reply } from '../../net/client.ts';
+import { lendRootsToLibraries } from '../../net/trust.ts';
+import type { Call } from '../bucket.ts';
+import { escapePath } from '../location.ts';
+import type { Lease } from '../renewable.ts';
+import { Renewable } from '../renewable.ts';
+import { readSecret } from '../secrets.ts';
+import { acceptXml, credentialsError } from '../store-error.ts';
+import type { StoreContext } from '../store.ts';
+import type { Headers } from '../wire.ts';
+import { createClient, prefixedHeaders, queryString } from '../wire.ts';
+
+const API_VERSION = '2021-12-02';
+const SCOPE = 'https://storage.azure.com/.default';
+const HINT = 'set accountKeySecret, or give the pod a workload identity';
+
+/** Sends calls to the container at `url`, with a token, a SAS or a shared key. */
+export function openAzureSession(
+  json: Json,
+  url: URL,
+  context: StoreContext,
+): (call: Call) => Promise<Reply> {
+  const client = createClient(context);
+  const usesSdk = flagOf(field(json, 'useSDKCreds'));
+  const mounted = (): string => readSecret(context.paths, field(json, 'accountKeySecret')).trim();
+  if (!usesSdk && mounted() === '') {
+    throw new Error(`${json.at}: accountKeySecret is required unless useSDKCreds is true`);
+  }
+  if (usesSdk && url.protocol !== 'https:') {
+    throw new Error(`${json.at}: useSDKCreds needs an https endpoint`);
+  }
+  const secrets = new Renewable(usesSdk ? () => fetchToken(context) : () => ({ value: mounted() }));
+  return (call) =>
+    secrets.use(async (secret) => {
+      const { method, key, query = {}, content } = call;
+      const resource = key === '' ? url.pathname : `${url.pathname}/${escapePath(key)}`;
+      const headers: Headers = {
+        ...call.headers,
+        'x-ms-date': new Date().toUTCString(),
+        'x-ms-version': API_VERSION,
+        ...(content && { 'content-md5': content.md5 }),
+      };
+      let path = resource + queryString(query);
+      if (usesSdk) headers.authorization = `Bearer ${secret}`;
+      else if (isSas(secret)) path += (path === resource ? '?' : '&') + secret.replace(/^\?/, '');
+      else headers.authorization = sharedKey({ ...call, headers }, resource, url, secret);
+      return acceptXml(await client.send({ method, url, path, headers, payload: content }));
+    });
+}
+
+async function fetchToken({ env }: StoreContext): Promise<Lease<string>> {
+  try {
+    lendRootsToLibraries(env);
+    const { DefaultAzureCredential } = await import('@azure/identity');
+    const { token, expiresOnTimestamp } = await new DefaultAzureCredential().getToken(SCOPE);
+    return { value: token, expiresAt: expiresOnTimestamp };
+  } catch (error) {
+    throw credentialsError('Azure', error, HINT);
+  }
+}
+
+function isSas(secret: string): boolean {
+  return /[?&][^=]+=[^&]/.test(secret);
+}
+
+function sharedKey(call: Call & { headers: Headers }, path: string, url: URL, key: string): string {
+  // An emulator has the account in its path.
+  const isLocal = url.hostname === 'localhost' || isIP(url.hostname) !== 0;
+  const account = isLocal ? url.pathname.split('/')[1] : url.hostname.split('.')[0];
+  const { method, headers, content, query = {} } = call;
+  const unused = (count: number): string[] => Array<string>(count).fill('');
+  const lines = [
+    method,
+    ...unused(2),
+    content?.size || '',
+    headers['content-md5'] ?? '',
+    headers['content-type'] ?? '',
+    ...unused(5),
+    headers.range ?? '',
+    ...prefixedHeaders(headers, 'x-ms-'),
+    `/${account}${path}`,
+    ...Object.keys(query)
+      .sort()
+      .map((name) => `${name}:${query[name]}`),
+  ];
+  const hmac = createHmac('sha256', Buffer.from(key, 'base64')).update(lines.join('\n'));
+  return `SharedKey ${account}:${hmac.digest('base64')}`;
+}

@@ -1,0 +1,62 @@
+import type { Body, Payload } from '../net/client.ts';
+import type { StoredObject } from './store.ts';
+
+/** A store's protocol. Each call is one attempt: retries, ranges and parts are the engine's. */
+export interface Driver {
+  describe: (key: string) => string;
+  stat: (key: string) => Promise<StoredObject | undefined>;
+  /** The bytes from `start` up to `end`, or to the object's end. A store may send all instead. */
+  get: (key: string, start: number, end: number | undefined) => Promise<Download>;
+  /** Whether a large object may be read as many ranges at once. */
+  hasRanges: boolean;
+  put: (key: string, content: Content) => Promise<void>;
+  multipart?: Multipart;
+  listPage?: (prefix: string, token: string) => Promise<Page>;
+  remove?: (key: string) => Promise<void>;
+}
+
+export interface Download {
+  body: Body;
+  /** Where in the object the body starts. */
+  start: number;
+  /** Of the whole object. */
+  size: number | undefined;
+  /** Changes when the content does. */
+  version: string | undefined;
+}
+
+export interface Content extends Payload {
+  /** In base64. */
+  md5: string;
+}
+
+export interface Page {
+  objects: StoredObject[];
+  /** Empty on the last page. */
+  next: string;
+}
+
+export interface Multipart {
+  /** The smallest part, but for the last. */
+  partSize: number;
+  maxParts: number;
+  /** How many parts of one object may be under way. With 1 they go in order. */
+  parallelism: number;
+  begin: (key: string) => Promise<Upload>;
+}
+
+/** The object appears only once it is whole. */
+export interface Upload {
+  putPart: (content: Content, place: PartPlace) => Promise<void>;
+  complete: (size: number) => Promise<void>;
+  /** Works after the context's signal has fired, too. */
+  abort: () => Promise<void>;
+}
+
+export interface PartPlace {
+  /** From 1. */
+  number: number;
+  offset: number;
+  /** Only the last part can be short. */
+  isShort: boolean;
+}

@@ -1,0 +1,48 @@
+import type { Driver } from './driver.ts';
+import type { Location } from './location.ts';
+import { storeIdentity } from './location.ts';
+import type { Store, StoreContext } from './store.ts';
+import { createStore } from './transfer/engine.ts';
+
+const opened = new WeakMap<StoreContext, Map<string, Promise<Store>>>();
+
+/**
+ * The store that holds `location`. With one `context`, locations that differ only in their keys
+ * share a store and its credentials. `git` and `plugin` are no stores.
+ */
+export function openStore(location: Location, context: StoreContext): Promise<Store> {
+  const stores = opened.get(context) ?? new Map<string, Promise<Store>>();
+  opened.set(context, stores);
+  const identity = storeIdentity(location);
+  const store =
+    stores.get(identity) ??
+    openDriver(location, context).then((driver) => createStore(driver, context));
+  stores.set(identity, store);
+  return store;
+}
+
+async function openDriver({ type, key, json }: Location, context: StoreContext): Promise<Driver> {
+  switch (type) {
+    case 's3':
+      return (await import('./s3/s3.ts')).openS3(json, context);
+    case 'gcs':
+      return (await import('./gcs/gcs.ts')).openGcs(json, context);
+    case 'azure':
+      return (await import('./azure/azure.ts')).openAzure(json, context);
+    case 'oss':
+      return (await import('./oss/oss.ts')).openOss(json, key, context);
+    case 'http':
+      return (await import('./http/http.ts')).openHttp(json, context);
+    case 'artifactory':
+      return (await import('./http/http.ts')).openArtifactory(json, context);
+    case 'raw':
+      return (await import('./raw.ts')).openRaw(json);
+    case 'hdfs':
+      throw new Error(
+        "Hadoop's native protocol is not supported: use WebHDFS, which is an http artifact " +
+          'with a URL such as http://NAMENODE:9870/webhdfs/v1/PATH?op=OPEN (op=CREATE for an output)',
+      );
+    default:
+      throw new Error(`a ${type} artifact has no objects to list, read, write or delete`);
+  }
+}

@@ -1,0 +1,117 @@
+import { gunzip } from '../../archive/inflate.ts';
+import type { StoredObject } from '../store.ts';
+import type { Budget } from './budget.ts';
+import { BLOCK_SIZE } from './budget.ts';
+import { Crew } from './crew.ts';
+import { Source } from './range.ts';
+import type { Transfer } from './transfer.ts';
+
+const MIB = 2 ** 20;
+const RANGE = 4 * MIB;
+const LONGEST_STRETCH = 128 * MIB;
+const RANGES_AHEAD = 8;
+/** Above this, in bytes a millisecond of waiting, more connections gain nothing. */
+const FAST = (150 * MIB) / 1000;
+
+/** An object's bytes in order, over one connection while that is fast, and else over many. */
+export function readInOrder(transfer: Transfer, object: StoredObject): AsyncIterable<Buffer> {
+  const { driver, context } = transfer;
+  const source = new Source(driver, object);
+  const { size = 0 } = object;
+  if (driver.hasRanges && size > RANGE) return readLarge(transfer, source, size);
+  const bytes = source.range(context, 0);
+  return object.isEncoded ? gunzip(bytes) : bytes;
+}
+
+async function* readLarge(
+  transfer: Transfer,
+  source: Source,
+  size: number,
+): AsyncGenerator<Buffer> {
+  let start = 0;
+  for (let stretch = RANGE; start < size; stretch = Math.min(stretch * 4, LONGEST_STRETCH)) {
+    const end = Math.min(start + stretch, size);
+    let waited = 0;
+    let since = performance.now();
+    for await (const chunk of source.range(transfer.context, start, end)) {
+      waited += performance.now() - since;
+      yield chunk;
+      since = performance.now();
+    }
+    const isFast = (end - start) / waited > FAST;
+    start = end;
+    if (isFast) continue;
+    // The first answer may have been slow by chance, so one connection gets another try.
+    const until = start === RANGE ? Math.min(start + RANGES_AHEAD * RANGE, size) : size;
+    yield* readAhead(transfer, source, start, until);
+    start = until;
+    stretch = RANGE / 2;
+  }
+}
+
+async function* readAhead(
+  { context, budget }: Transfer,
+  source: Source,
+  from: number,
+  size: number,
+): AsyncGenerator<Buffer> {
+  const crew = new Crew(context);
+  const queue: Prefetch[] = [];
+  let next = from;
+  const claim = (): [number, number] => [next, (next = Math.min(next + RANGE, size))];
+  try {
+    while (next < size || queue.length > 0) {
+      // Never waits for the budget: its holders may be waiting for this reader.
+      while (next < size && queue.length < RANGES_AHEAD) {
+        const share = budget.tryReserve(RANGE);
+        if (!share) break;
+        queue.push(prefetch(crew, budget, share, source.range(crew.context, ...claim())));
+      }
+      const [head] = queue;
+      if (head === undefined) {
+        yield* source.range(context, ...claim());
+        continue;
+      }
+      yield* await head.filled;
+      queue.shift();
+      head.release();
+    }
+  } finally {
+    crew.fail(new Error('the reader has stopped'));
+    for (const { filled, release } of queue) void filled.then(release, release);
+  }
+}
+
+interface Prefetch {
+  filled: Promise<Iterable<Buffer>>;
+  release: () => void;
+}
+
+/** Holds a range in the budget's blocks. */
+function prefetch(
+  crew: Crew,
+  budget: Budget,
+  share: Disposable,
+  chunks: AsyncIterable<Buffer>,
+): Prefetch {
+  const blocks: Buffer[] = [];
+  let size = 0;
+  const fill = async (): Promise<Iterable<Buffer>> => {
+    for await (const chunk of chunks) {
+      for (let done = 0; done < chunk.length;) {
+        const block = (blocks[Math.floor(size / BLOCK_SIZE)] ??= budget.takeBlock());
+        const copied = chunk.copy(block, size % BLOCK_SIZE, done);
+        done += copied;
+        size += copied;
+      }
+    }
+    return blocks.map((block, index) => block.subarray(0, size - index * BLOCK_SIZE));
+  };
+  const filled = fill();
+  filled.catch((error: unknown) => crew.fail(error));
+  const release = (): void => {
+    budget.returnBlocks(blocks);
+    share[Symbol.dispose]();
+  };
+  return { filled, release };
+}

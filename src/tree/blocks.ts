@@ -1,0 +1,56 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { setImmediate as turn } from 'node:timers/promises';
+import { writeAt } from '../base/files.ts';
+import { Truncated } from './byte-reader.ts';
+import type { Bytes } from './item.ts';
+
+const READ_BYTES = 256 * 1024;
+
+/** Regroups a stream into blocks of `size`. Each stays valid until `kept` more have been given. */
+export async function* inBlocks(source: Bytes, size: number, kept: number): Bytes {
+  const ring: Buffer[] = [];
+  let count = 0;
+  let filled = 0;
+  const block = (): Buffer => (ring[count % (kept + 1)] ??= Buffer.allocUnsafeSlow(size));
+  for await (const chunk of source) {
+    for (let at = 0; at < chunk.length;) {
+      const copied = chunk.copy(block(), filled, at);
+      at += copied;
+      filled += copied;
+      if (filled < size) continue;
+      yield block();
+      count++;
+      filled = 0;
+    }
+  }
+  if (filled > 0) yield block().subarray(0, filled);
+}
+
+/** Exactly `size` bytes of an open file. */
+export async function* readRange(fd: number, start: number, size: number): Bytes {
+  const buffer = Buffer.allocUnsafe(Math.min(size, READ_BYTES));
+  for (let done = 0; done < size;) {
+    if (done > 0) await turn();
+    const count = readSync(fd, buffer, 0, Math.min(buffer.length, size - done), start + done);
+    if (count === 0) throw new Truncated();
+    done += count;
+    yield buffer.subarray(0, count);
+  }
+}
+
+export async function writeBytes(path: string, source: Bytes): Promise<void> {
+  const fd = openSync(path, 'w');
+  try {
+    await writeToOpen(fd, source);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export async function writeToOpen(fd: number, source: Bytes): Promise<void> {
+  let position = 0;
+  for await (const chunk of source) {
+    writeAt(fd, chunk, position);
+    position += chunk.length;
+  }
+}

@@ -1,0 +1,163 @@
+import { closeSync, readSync } from 'node:fs';
+import { hasErrno, messageOf, reasonOf } from '../base/errors.ts';
+import type { Files, FileStatus } from '../osspecific/host.ts';
+import {
+  DATA,
+  encodeEntry,
+  encodeSurvey,
+  END,
+  ENTRY,
+  FAILED,
+  frame,
+  FRAME_HEADER_BYTES,
+  MISSING,
+  SURVEY,
+  writeFrameHeader,
+} from './format.ts';
+import type { Visit } from './walk.ts';
+import { failureAt, kindOf, Walk } from './walk.ts';
+
+/** More than any frame but DATA needs. */
+const FRAME_ROOM_BYTES = 16 * 1024;
+/** A slow file system must not keep the caller from its other duties. */
+const TURN_MS = 20;
+const CHANGED =
+  'changed while it was being read; stop whatever writes to it before the command ends';
+
+interface OpenFile {
+  name: Buffer;
+  fd: number;
+  status: FileStatus;
+}
+
+/** Turns a file or a folder into the stream of format.ts, a piece at a time. It never throws. */
+export class TreeEncoder {
+  isDone = false;
+  private readonly files: Files;
+  private readonly root: string;
+  private walk: Walk;
+  private stage: 'start' | 'survey' | 'entries' = 'start';
+  private file: OpenFile | undefined = undefined;
+  private position = 0;
+  /** In hex, by a file's identity. */
+  private readonly firstNames = new Map<string, string>();
+
+  constructor(files: Files, root: string) {
+    this.files = files;
+    this.root = root;
+    this.walk = new Walk(files, root);
+  }
+
+  /** Gives the count of bytes, which may be 0. `into` must hold 32 KiB or more. */
+  fill(into: Buffer): number {
+    const endAt = performance.now() + TURN_MS;
+    let size = 0;
+    while (!this.isDone && into.length - size >= FRAME_ROOM_BYTES && performance.now() < endAt) {
+      const room = into.subarray(size);
+      try {
+        size += this.step(room);
+      } catch (error) {
+        size += this.finish(room, FAILED, messageOf(error));
+      }
+    }
+    return size;
+  }
+
+  /** For a caller that gives up early. */
+  close(): void {
+    const file = this.file;
+    if (file !== undefined) closeSync(file.fd);
+    this.file = undefined;
+  }
+
+  private step(room: Buffer): number {
+    const file = this.file;
+    if (file !== undefined) return this.readData(file, room);
+    if (this.stage === 'start') return this.checkRoot(room);
+    const visit = this.walk.next();
+    if (this.stage === 'entries') {
+      return visit === undefined ? this.finish(room, END, '') : this.describe(visit, room);
+    }
+    if (visit !== undefined) return 0;
+    const survey = this.walk.survey();
+    this.walk = new Walk(this.files, this.root);
+    this.stage = 'entries';
+    return frame(SURVEY, encodeSurvey(survey)).copy(room);
+  }
+
+  private checkRoot(room: Buffer): number {
+    this.stage = 'survey';
+    try {
+      if (kindOf(this.files.status(Buffer.from(this.root), true)) !== 'other') return 0;
+      return this.finish(room, FAILED, 'is neither a regular file nor a folder');
+    } catch (error) {
+      const isMissing = hasErrno(error, 'ENOENT') || hasErrno(error, 'ENOTDIR');
+      return this.finish(room, isMissing ? MISSING : FAILED, reasonOf(error));
+    }
+  }
+
+  private describe(visit: Visit, room: Buffer): number {
+    const { kind, name } = visit;
+    try {
+      const status = kind === 'file' ? this.open(visit) : visit.status;
+      const entry = encodeEntry({
+        kind,
+        name,
+        link: this.linkOf(visit, status),
+        mode: status.mode & 0o7777,
+        uid: status.uid,
+        gid: status.gid,
+        modified: Math.floor(status.modifiedMs / 1000),
+        size: kind === 'file' ? status.size : 0,
+      });
+      return frame(ENTRY, entry).copy(room);
+    } catch (error) {
+      throw failureAt(name, reasonOf(error));
+    }
+  }
+
+  private open(visit: Visit): FileStatus {
+    const fd = this.files.open(visit.path, visit.name.length === 0);
+    this.file = { name: visit.name, fd, status: visit.status };
+    this.position = 0;
+    const status = this.files.statusOfOpen(fd);
+    if (kindOf(status) !== 'file') throw new Error(CHANGED);
+    this.file = { name: visit.name, fd, status };
+    if (status.size === 0) this.close();
+    return status;
+  }
+
+  private linkOf(visit: Visit, status: FileStatus): Buffer {
+    if (visit.kind === 'symlink') return this.files.readLink(visit.path);
+    if (visit.kind !== 'file' || status.identity === '') return Buffer.alloc(0);
+    const first = this.firstNames.get(status.identity);
+    if (first === undefined) this.firstNames.set(status.identity, visit.name.toString('hex'));
+    return Buffer.from(first ?? '', 'hex');
+  }
+
+  private readData(file: OpenFile, room: Buffer): number {
+    const { size, modifiedMs } = file.status;
+    try {
+      const wanted = Math.min(room.length - FRAME_HEADER_BYTES, size - this.position);
+      const count = readSync(file.fd, room, FRAME_HEADER_BYTES, wanted, null);
+      if (count === 0) throw new Error(CHANGED);
+      this.position += count;
+      if (this.position === size) {
+        // Before the last bytes go out, since a store may take those for the end of the object.
+        const now = this.files.statusOfOpen(file.fd);
+        if (now.size !== size || now.modifiedMs !== modifiedMs) throw new Error(CHANGED);
+        this.close();
+      }
+      writeFrameHeader(room, DATA, count);
+      return FRAME_HEADER_BYTES + count;
+    } catch (error) {
+      throw failureAt(file.name, reasonOf(error));
+    }
+  }
+
+  private finish(room: Buffer, type: number, cause: string): number {
+    this.close();
+    this.isDone = true;
+    return frame(type, Buffer.from(cause)).copy(room);
+  }
+}

@@ -1,0 +1,25 @@
+import type { Entry } from './format.ts';
+
+/** Throughout this folder a chunk is valid only until the next is asked for, so buffers can be reused. */
+export type Bytes = AsyncIterable<Buffer>;
+
+/** An entry of a tree or an archive. Its content must be read before the next item is asked for, or not at all. */
+export interface Item extends Entry {
+  content: Bytes;
+}
+
+/** The mode of an entry whose source records none. */
+export const NO_MODE = -1;
+export const NOTHING = Buffer.alloc(0);
+
+export async function* bytesOf(...chunks: Buffer[]): Bytes {
+  yield* chunks;
+}
+
+/** `size` is exact. */
+export async function gather(source: Bytes, size: number): Promise<Buffer> {
+  const bytes = Buffer.allocUnsafe(size);
+  let filled = 0;
+  for await (const chunk of source) filled += chunk.copy(bytes, filled);
+  return bytes.subarray(0, filled);
+}

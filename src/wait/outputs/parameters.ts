@@ -1,0 +1,68 @@
+import { messageOf, quote } from '../../base/errors.ts';
+import type { FileContent } from '../../base/files.ts';
+import { readUserFile } from '../../base/files.ts';
+import { isObject } from '../../base/json.ts';
+import { PARAMETER_LIMIT_BYTES, receiveParameters } from '../../handover/parameters.ts';
+import { system } from '../../osspecific/system.ts';
+import { placeOnVolume, resolveOnVolume } from '../../osspecific/volumes.ts';
+import type { Paths } from '../../pod/paths.ts';
+import type { Parameter, Template } from '../../pod/template.ts';
+import type { Reported } from '../../taskresult/report.ts';
+
+export interface CollectedParameters {
+  parameters: Reported[];
+  problems: string[];
+}
+
+/** Every declared parameter, with a value wherever one can be had. `absence` says why none was handed over. */
+export function collectParameters(
+  template: Template,
+  paths: Paths,
+  absence: string,
+): CollectedParameters {
+  const received = receiveParameters(paths, template.parameters.length);
+  const problems: string[] = [];
+  const parameters = template.parameters.map((parameter): Reported => {
+    const declared = {
+      ...(isObject(parameter.json.value) && parameter.json.value),
+      name: parameter.name,
+    };
+    if (parameter.path === '') return declared;
+    // The volume has the newer file. The emissary's copy serves where we may not or can't read it.
+    const content = readFromVolume(parameter, template, paths) ?? received.get(parameter.name);
+    try {
+      return {
+        ...declared,
+        value: valueOf(parameter, content ?? { kind: 'unreadable', cause: absence }),
+      };
+    } catch (error) {
+      problems.push(`output parameter ${quote(parameter.name)}: ${messageOf(error)}`);
+      return declared;
+    }
+  });
+  return { parameters, problems };
+}
+
+function readFromVolume(
+  parameter: Parameter,
+  template: Template,
+  paths: Paths,
+): FileContent | undefined {
+  const place = placeOnVolume(parameter.path, template, paths);
+  const real = place && resolveOnVolume(place, paths);
+  const content = real ? readUserFile(real, PARAMETER_LIMIT_BYTES) : undefined;
+  return content?.kind === 'unreadable' ? undefined : content;
+}
+
+function valueOf({ path, fallback }: Parameter, content: FileContent): string {
+  if (content.kind === 'unreadable') {
+    if (fallback !== undefined) return system.trimLineEnding(fallback);
+    throw new Error(`open ${path}: ${content.cause}`);
+  }
+  if (content.kind === 'refused') throw new Error(`${path} ${content.cause}`);
+  try {
+    return system.trimLineEnding(system.decodeText(content.bytes, true));
+  } catch (error) {
+    throw new Error(`${path} ${messageOf(error)}`, { cause: error });
+  }
+}

@@ -1,0 +1,42 @@
+import { reasonOf } from '../../base/errors.ts';
+import type { Phase } from '../../channel/life.ts';
+import { ABSENCE } from '../../channel/life.ts';
+import type { Paths } from '../../pod/paths.ts';
+import type { Template } from '../../pod/template.ts';
+import type { Outputs } from '../../taskresult/report.ts';
+import { collectParameters } from './parameters.ts';
+import { collectResult } from './result.ts';
+
+export interface OutputSource {
+  template: Template;
+  paths: Paths;
+  wantsResult: boolean;
+}
+
+export interface Collected {
+  outputs: Outputs;
+  /** What was lost, and why. */
+  problems: string[];
+}
+
+/** The result and the parameters, as they stand now. One that fails doesn't stop the others. */
+export function collectValues(
+  { template, paths, wantsResult }: OutputSource,
+  main: Phase,
+): Collected {
+  const collected: Collected = { outputs: {}, problems: [] };
+  try {
+    if (wantsResult && template.yieldsResult) collected.outputs.result = collectResult(paths);
+  } catch (error) {
+    collected.problems.push(`failed to capture the result: ${reasonOf(error)}`);
+  }
+  try {
+    if (template.parameters.length === 0) return collected;
+    const { parameters, problems } = collectParameters(template, paths, ABSENCE[main]);
+    collected.outputs.parameters = parameters;
+    collected.problems.push(...problems);
+  } catch (error) {
+    collected.problems.push(`failed to read the output parameters: ${reasonOf(error)}`);
+  }
+  return collected;
+}

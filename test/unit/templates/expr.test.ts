@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { BUILTINS } from '../../../src/templates/expr/builtins.ts';
+import { compile } from '../../../src/templates/expr/expr.ts';
+import { toJson } from '../../../src/templates/expr/format.ts';
+import { ExprError } from '../../../src/templates/expr/tokens.ts';
+import { seeded } from '../../support/process.ts';
+
+const data = ['in/a.pdf', 'in/bé.csv', 'out/long.pdf'];
+const evaluate = (source, budget) => toJson(compile(source, ['data'], budget)({ data }));
+const [, ...recorded] = readFileSync('test/fixtures/expr.tsv', 'utf8')
+  .trimEnd()
+  .split('\n')
+  .map((line) => line.split('\t'));
+
+test('gives what the Go implementation gives', () => {
+  expect(recorded.length).toBeGreaterThan(100);
+  expect(recorded.map(([source]) => [source, evaluate(source)])).toEqual(recorded);
+});
+
+test('has a recorded case and a place in the docs for every built-in', () => {
+  const docs = readFileSync('docs/expr.md', 'utf8');
+  const names = [...BUILTINS.keys()];
+  expect(names.filter((name) => !recorded.some(([source]) => source.includes(`${name}(`)))).toEqual(
+    [],
+  );
+  expect(names.filter((name) => !docs.includes(`\`${name}\``))).toEqual([]);
+});
+
+test.for([
+  ['false && other', 'unknown name other (1:10)'],
+  ['data\n  | sprig(1)', 'unknown name sprig (2:5)'],
+  ['#', 'unknown name #'],
+  ['filter(data, true) + #', 'unknown name #'],
+  ['now() > 1', 'now is not supported by this executor'],
+  ['data.Year()', 'the method Year is not supported'],
+  ['len()', 'not enough arguments to call len'],
+  ['data +', 'unexpected end of the expression'],
+  ['data data', 'unexpected token "data"'],
+  ['"open', 'literal not terminated'],
+  ['"\\d"', 'invalid char escape'],
+  ['9223372036854775808', 'invalid integer literal'],
+])('refuses %j before it runs', ([source, message]) => {
+  expect(() => compile(source, ['data'])).toThrow(message);
+});
+
+test.for([
+  ['data[3]', 'index out of range: 3'],
+  ['data.constructor', 'cannot fetch constructor from array'],
+  ['1 + "a"', 'invalid operation: int + string (1:3)'],
+  ['1 % 0', 'integer divide by zero'],
+  ['filter(data, #)', 'filter: expected a bool, got string'],
+  ['int("x")', '"x" is not an int'],
+  ['"a" matches "("', 'missing closing )'],
+  ['fromJSON("{hunter2")', 'fromJSON: the text is not valid JSON (1:1)'],
+  ['1 / 0', "JSON can't hold +Inf"],
+  ['1..2000000', 'memory budget exceeded'],
+  ['repeat("ab", 100000000)', 'memory budget exceeded'],
+])('explains why %j fails', ([source, message]) => {
+  expect(() => evaluate(source)).toThrow(message);
+});
+
+test.for([
+  'map(1..900, map(1..900, map(1..900, #)))',
+  'reduce(1..60, #acc + #acc, "x")',
+  'string(reduce(1..60, [#acc, #acc], 1))',
+  'let a = reduce(1..60, [#acc, #acc], 1); a == a',
+])('ends %j at its budget', (source) => {
+  expect(() => evaluate(source, 200_000)).toThrow('memory budget exceeded');
+});
+
+test('matches a pattern that would backtrack for ever', () => {
+  expect(evaluate('repeat("a", 5000) + "!" matches "^(a+)+$"')).toBe('false');
+});
+
+test('gives a value or an error with a place, whatever the text', () => {
+  const random = seeded(7);
+  const pieces = recorded.flatMap(([source]) => source.split(/(?<=[ (])/));
+  for (let round = 0; round < 3000; round++) {
+    const source = Array.from({ length: 1 + random.below(5) }, () => random.pick(pieces)).join(' ');
+    try {
+      expect(compile(source, ['data'], 10_000)({ data }), source).toBeDefined();
+    } catch (error) {
+      expect(error, source).toBeInstanceOf(ExprError);
+    }
+  }
+});
