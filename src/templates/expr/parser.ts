@@ -1,4 +1,5 @@
-import { BUILTINS, UNSUPPORTED } from './builtins.ts';
+import { UNSUPPORTED } from './builtins.ts';
+import type { Builtin } from './signature.ts';
 import type { Link, Node } from './syntax.ts';
 import {
   BINARY_PRECEDENCE,
@@ -16,9 +17,11 @@ import { ExprError, Tokens, unexpected } from './tokens.ts';
 /** Makes the syntax tree, and checks every name on the way. */
 export class Parser {
   private readonly tokens: Tokens;
+  private readonly functions: ReadonlyMap<string, Builtin>;
   private names: string[];
 
-  constructor(source: string, names: string[]) {
+  constructor(source: string, names: string[], functions: ReadonlyMap<string, Builtin>) {
+    this.functions = functions;
     this.tokens = new Tokens(source);
     this.names = names;
   }
@@ -116,7 +119,9 @@ export class Parser {
     if (CONSTANTS.has(text)) return { kind: 'literal', value: CONSTANTS.get(text) ?? null, place };
     if (tokens.current.text === '(') return this.call(token, []);
     if (this.names.includes(text)) return { kind: 'name', name: text, place };
-    throw unknownName(token);
+    const isPrefix = this.functions.keys().some((name) => name.startsWith(`${text}.`));
+    if (!isPrefix || !tokens.accept('.')) throw unknownName(token);
+    return this.call({ ...token, text: `${text}.${tokens.word().text}` }, []);
   }
 
   private entry(): [Node, Node] {
@@ -154,7 +159,7 @@ export class Parser {
 
   private call(token: Token, piped: Node[]): Node {
     const { text: name, place } = token;
-    const builtin = BUILTINS.get(name);
+    const builtin = this.functions.get(name);
     if (builtin === undefined) throw unknownName(token);
     this.tokens.expect('(');
     const written = this.list(')', (index) =>

@@ -3,11 +3,12 @@ import { expect, test } from 'vitest';
 import { BUILTINS } from '../../../src/templates/expr/builtins.ts';
 import { compile } from '../../../src/templates/expr/expr.ts';
 import { toJson } from '../../../src/templates/expr/format.ts';
+import { takes } from '../../../src/templates/expr/signature.ts';
 import { ExprError } from '../../../src/templates/expr/tokens.ts';
 import { seeded } from '../../support/process.ts';
 
 const data = ['in/a.pdf', 'in/bé.csv', 'out/long.pdf'];
-const evaluate = (source, budget) => toJson(compile(source, ['data'], budget)({ data }));
+const evaluate = (source, budget) => toJson(compile(source, ['data'], { budget })({ data }));
 const [, ...recorded] = readFileSync('test/fixtures/expr.tsv', 'utf8')
   .trimEnd()
   .split('\n')
@@ -69,6 +70,17 @@ test.for([
   expect(() => evaluate(source, 200_000)).toThrow('memory budget exceeded');
 });
 
+test("calls the caller's functions, with or without a prefix", () => {
+  const functions = {
+    twice: takes(1, 1, (n) => n * 2n),
+    'text.wrap': takes(1, 1, (s) => `(${s})`),
+  };
+  const run = (source) => compile(source, ['n'], { functions })({ n: 4n });
+  expect(run('text.wrap(n | twice())[:2]')).toBe('(8');
+  expect(() => run('text.warp(n)')).toThrow('unknown name text.warp (1:1)');
+  expect(() => run('twice()')).toThrow('not enough arguments to call twice');
+});
+
 test('matches a pattern that would backtrack for ever', () => {
   expect(evaluate('repeat("a", 5000) + "!" matches "^(a+)+$"')).toBe('false');
 });
@@ -79,7 +91,7 @@ test('gives a value or an error with a place, whatever the text', () => {
   for (let round = 0; round < 3000; round++) {
     const source = Array.from({ length: 1 + random.below(5) }, () => random.pick(pieces)).join(' ');
     try {
-      expect(compile(source, ['data'], 10_000)({ data }), source).toBeDefined();
+      expect(compile(source, ['data'], { budget: 10_000 })({ data }), source).toBeDefined();
     } catch (error) {
       expect(error, source).toBeInstanceOf(ExprError);
     }
