@@ -1,12 +1,13 @@
 import { CommanderError } from 'commander';
 import { EXIT_ERROR, exitCodeOf } from '../pod/exit-codes.ts';
+import { LAUNCHER_VARIABLE } from '../pod/programs.ts';
 import { reportFailure } from '../pod/termination-log.ts';
 import { hasTraceEndpoint } from '../tracing/record.ts';
 import { bareContext, readContext } from './context.ts';
 import { buildProgram, withPlainSwitches } from './program.ts';
 
 /** These run outside pods, which have no termination log, and for a person, who needs no chatter. */
-const FOR_PEOPLE = ['run', 'control', 'version', 'help', ''];
+const FOR_PEOPLE = ['run', 'control', 'doctor', 'version', 'help', ''];
 
 let context = bareContext();
 let commandName = '';
@@ -15,10 +16,16 @@ let finishTrace = async (): Promise<void> => {};
 const program = buildProgram(() => context).hook('preSubcommand', async (_program, command) => {
   commandName = command.name();
   context = readContext(program, FOR_PEOPLE.includes(commandName) ? 'warn' : 'info');
-  if (hasTraceEndpoint(context.env) && !FOR_PEOPLE.includes(commandName)) {
+  if (FOR_PEOPLE.includes(commandName)) acceptSignals();
+  else if (hasTraceEndpoint(context.env)) {
     finishTrace = (await import('./tracing.ts')).traceCommand(commandName, context);
   }
 });
+
+/** The shim holds signals back until it is told. A person's command is simply ended by them. */
+function acceptSignals(): void {
+  if (context.env(LAUNCHER_VARIABLE) === String(process.ppid)) process.kill(process.ppid, 'SIGURG');
+}
 
 function fail(thrown: unknown): never {
   if (thrown instanceof CommanderError && thrown.code.startsWith('commander.help')) {

@@ -1,15 +1,11 @@
-import type { Row } from './row.ts';
-
-const COLUMNS = ['workflow', 'pod', 'node', 'problem', 'status', 'message'] as const;
 const GAP = 3;
 
 /** The rows in kubectl's layout. A column that is empty throughout is left out. */
-export function formatTable(rows: Row[]): string {
-  // A pod's name says more than its node's ID, so the node is shown only where a pod is gone.
-  const shown = rows.some(({ pod, node }) => node && !pod)
-    ? COLUMNS
-    : COLUMNS.filter((name) => name !== 'node');
-  const columns = shown
+export function formatTable<Name extends string>(
+  names: readonly Name[],
+  rows: Partial<Record<Name, string>>[],
+): string {
+  const columns = names
     .filter((name) => rows.some((row) => row[name]))
     .map((name) => {
       // A message may quote what a container printed, and that must not steer the terminal.

@@ -4,7 +4,7 @@ import { Cluster } from '../../../src/control/cluster.ts';
 import { readPod } from '../../../src/control/pod.ts';
 import { judgeStep } from '../../../src/control/sweep/lingering.ts';
 import { judgeResult } from '../../../src/control/sweep/results.ts';
-import { formatTable } from '../../../src/control/table.ts';
+import { formatRows } from '../../../src/control/row.ts';
 import { readWorkflow } from '../../../src/control/workflow.ts';
 import { ApiError } from '../../../src/kube/api.ts';
 import { shell, stepPod } from '../../support/cluster/step-pod.ts';
@@ -89,7 +89,7 @@ test('a list whose next page has expired starts again, and gives no item twice',
 
 test('the table names the node of a pod that is gone, and holds no control characters', () => {
   const row = { workflow: 'flow', pod: '', node: 'n', status: 'stuck', message: 'a\n\u001Bb' };
-  expect(formatTable([row])).toBe(
+  expect(formatRows([row])).toBe(
     'WORKFLOW   NODE   STATUS   MESSAGE\nflow       n      stuck    a b',
   );
 });
