@@ -24,6 +24,7 @@ export type FileContent =
 
 const CHUNK_BYTES = 64 * 1024;
 const REPLACE_LIMIT_MS = 2000;
+const REPLACE_PAUSE_MS = 5;
 
 /** Reads a file that a user's command made, and so may be huge, a FIFO or a folder. */
 export function readUserFile(path: string, limitBytes: number): FileContent {
@@ -44,7 +45,7 @@ export function readUserFile(path: string, limitBytes: number): FileContent {
   }
 }
 
-function readOpenFile(fd: number, limitBytes: number): FileContent {
+export function readOpenFile(fd: number, limitBytes: number): FileContent {
   const chunks: Buffer[] = [];
   let size = 0;
   // Files under /proc claim a size of 0, so read to the end.
@@ -94,7 +95,8 @@ export function replaceFile(draft: string, path: string): void {
       return;
     } catch (error) {
       const isBusy = hasErrno(error, 'EPERM') || hasErrno(error, 'EBUSY');
-      if (!isBusy || performance.now() > endAt) throw error;
+      if (process.platform !== 'win32' || !isBusy || performance.now() > endAt) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, REPLACE_PAUSE_MS);
     }
   }
 }

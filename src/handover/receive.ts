@@ -4,7 +4,7 @@ import { leaveMark } from '../base/files.ts';
 import type { Phase } from '../channel/life.ts';
 import { ABSENCE } from '../channel/life.ts';
 import { confinedFiles } from '../osspecific/node-files.ts';
-import { followOnVolumes, placeOnVolume, volumeRoots } from '../osspecific/volumes.ts';
+import { filesBeneath, followOnVolumes, placeOnVolume, volumeOf } from '../osspecific/volumes.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';
 import { readRange } from '../tree/blocks.ts';
@@ -33,7 +33,7 @@ export function artifactSource(path: string, parcel: Parcel, reach: Reach): Sour
     } catch (error) {
       throw new Unreadable(reasonOf(error));
     }
-    return readTree(confinedFiles(volumeRoots(template, paths)), place);
+    return readTree(filesBeneath(volumeOf(place, template, paths)), place);
   };
   return {
     async glimpse() {

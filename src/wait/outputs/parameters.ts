@@ -1,10 +1,14 @@
 import { messageOf, quote } from '../../base/errors.ts';
 import type { FileContent } from '../../base/files.ts';
-import { readUserFile } from '../../base/files.ts';
 import { isObject } from '../../base/json.ts';
 import { PARAMETER_LIMIT_BYTES, receiveParameters } from '../../handover/parameters.ts';
 import { system } from '../../osspecific/system.ts';
-import { placeOnVolume, resolveOnVolume } from '../../osspecific/volumes.ts';
+import {
+  followOnVolumes,
+  placeOnVolume,
+  volumeOf,
+  withInputMounts,
+} from '../../osspecific/volumes.ts';
 import type { Paths } from '../../pod/paths.ts';
 import type { Parameter, Template } from '../../pod/template.ts';
 import type { Reported } from '../../taskresult/report.ts';
@@ -44,14 +48,20 @@ export function collectParameters(
 }
 
 function readFromVolume(
-  parameter: Parameter,
+  { path }: Parameter,
   template: Template,
   paths: Paths,
 ): FileContent | undefined {
-  const place = placeOnVolume(parameter.path, template, paths);
-  const real = place && resolveOnVolume(place, paths);
-  const content = real ? readUserFile(real, PARAMETER_LIMIT_BYTES) : undefined;
-  return content?.kind === 'unreadable' ? undefined : content;
+  const mounts = withInputMounts(template, paths);
+  if (placeOnVolume(path, mounts, paths) === undefined) return undefined;
+  try {
+    const place = followOnVolumes(path, mounts, paths, { keepsLastLink: false });
+    const content = volumeOf(place, mounts, paths).read(place, PARAMETER_LIMIT_BYTES);
+    return content.kind === 'unreadable' ? undefined : content;
+  } catch {
+    // A link leads off the volumes, where only the emissary can follow it.
+    return undefined;
+  }
 }
 
 function valueOf({ path, fallback }: Parameter, content: FileContent): string {
