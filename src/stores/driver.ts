@@ -1,5 +1,6 @@
 import type { Body, Payload } from '../net/client.ts';
-import type { StoredObject } from './store.ts';
+import type { Algorithm, Checksum } from './checksum.ts';
+import type { StoredObject, WriteOptions } from './store.ts';
 
 /** A store's protocol. Each call is one attempt: retries, ranges and parts are the engine's. */
 export interface Driver {
@@ -9,7 +10,9 @@ export interface Driver {
   get: (key: string, start: number, end: number | undefined) => Promise<Download>;
   /** Whether a large object may be read as many ranges at once. */
   hasRanges: boolean;
-  put: (key: string, content: Content) => Promise<void>;
+  put: (key: string, content: Content, options: WriteOptions) => Promise<void>;
+  /** Whether a second write to one key may succeed. The default is yes. */
+  canReplace?: () => Promise<boolean>;
   multipart?: Multipart;
   listPage?: (prefix: string, token: string) => Promise<Page>;
   remove?: (key: string) => Promise<void>;
@@ -23,11 +26,15 @@ export interface Download {
   size: number | undefined;
   /** Changes when the content does. */
   version: string | undefined;
+  /** Of the whole object, the cheapest first. The engine checks the bytes against them. */
+  checksums?: Checksum[];
 }
 
 export interface Content extends Payload {
-  /** In base64. */
+  /** @deprecated Use `digest`. */
   md5: string;
+  /** Worked out on first use, for a store to verify. */
+  digest: (algorithm: Algorithm) => Promise<Buffer>;
 }
 
 export interface Page {
@@ -42,7 +49,7 @@ export interface Multipart {
   maxParts: number;
   /** How many parts of one object may be under way. With 1 they go in order. */
   parallelism: number;
-  begin: (key: string) => Promise<Upload>;
+  begin: (key: string, options: WriteOptions) => Promise<Upload>;
 }
 
 /** The object appears only once it is whole. */

@@ -1,36 +1,23 @@
 import { posix } from 'node:path';
 import type { Json } from '../base/json.ts';
-import { field, isObject, isPresent, itemsOf, textOf } from '../base/json.ts';
+import { field, textOf } from '../base/json.ts';
+import * as keys from './keys.ts';
+import { escapePath } from './keys.ts';
+import type { Location } from './location-types.ts';
+import { readLocation } from './read-location.ts';
 
-/** In the order in which Argo looks for them. */
-const TYPES = [
-  'artifactory',
-  'azure',
-  'git',
-  'gcs',
-  'hdfs',
-  'http',
-  'oss',
-  'raw',
-  's3',
-  'plugin',
-] as const;
-
-export type LocationType = (typeof TYPES)[number];
-
-export interface Location {
-  type: LocationType;
-  /** Empty for `git` and `raw`. For a URL, its path with the escapes undone. */
-  key: string;
-  /** The fields under the type's name. Their own key may be another one than `key`. */
-  json: Json;
-}
+export type * from './location-types.ts';
+export { escapePath, escapeText } from './keys.ts';
 
 /** Where an artifact is. Undefined if it has neither a location nor a key. */
 export function resolveLocation(artifact: Json, archiveLocation: Json): Location | undefined {
   const own = readLocation(artifact);
   if (own === undefined || isFull(own)) return own;
-  return own.key === '' ? undefined : { ...readArchive(archiveLocation), key: own.key };
+  if (own.key === '') return undefined;
+  const archive = readArchive(archiveLocation);
+  const bucket = bucketOf(own);
+  const isIgnored = bucket !== '' && bucket !== bucketOf(archive);
+  return { ...archive, key: own.key, ...(isIgnored && { ignoredBucket: bucket }) };
 }
 
 /** The place for an output without a key. `fileName` is such as `NAME.tgz` or `main.log`. */
@@ -40,46 +27,52 @@ export function generateLocation(archiveLocation: Json, fileName: string): Locat
 }
 
 /** The fields that report a generated location, such as `{ s3: { key } }`. */
-export function keyOnlyForm({ type, key, json }: Location): Record<string, object> {
-  // The CRD demands the empty fields.
-  if (type === 'azure') return { azure: { endpoint: '', container: '', blob: key } };
-  if (type === 'artifactory') return { artifactory: { url: escapePath(key) } };
-  // Any `http` URL counts as a full location, so a bare path would be of no use to a reader.
-  if (type === 'http') return { http: { ...fieldsOf(json), url: urlWithKey(json, key) } };
-  return { [type]: { [keyField(type)]: key } };
+export function keyOnlyForm(location: Location): Record<string, object> {
+  const { key } = location;
+  switch (location.type) {
+    case 'azure':
+      // The CRD demands the empty fields.
+      return { azure: { endpoint: '', container: '', blob: key } };
+    case 'artifactory':
+      return { artifactory: { url: escapePath(key) } };
+    case 'http':
+      // Any `http` URL counts as a full location, so a bare path would be of no use to a reader.
+      return { http: { ...location.declared, url: keys.urlWithKey(location.url, key) } };
+    case 'hdfs':
+      return { hdfs: { path: key } };
+    default:
+      return { [location.type]: { key } };
+  }
 }
 
-/** Equal for locations that differ only in their keys. */
-export function storeIdentity({ type, key, json }: Location): string {
-  const fields = fieldsOf(json);
-  // An OSS store sets this rule for the one key that it was opened for.
-  if (fields.lifecycleRule) return JSON.stringify([type, fields, key]);
-  return JSON.stringify([type, hasUrl(type) ? fields : { ...fields, [keyField(type)]: '' }]);
-}
-
-/** The location's URL. Its own path keeps its escapes, which a signature may cover. */
+/** @deprecated Use the one in keys.ts. */
 export function urlWithKey(json: Json, key: string): string {
-  const { origin, path, rest } = splitUrl(textOf(field(json, 'url')));
-  if (unescapePath(path) === key) return origin + path + rest;
-  return origin + escapePath(key.startsWith('/') ? key : `/${key}`) + rest;
+  return keys.urlWithKey(textOf(field(json, 'url')), key);
 }
 
-/** Leaves only letters, digits and `-._~`, as signatures want it. */
-export function escapeText(text: string): string {
-  const hex = (mark: string): string => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`;
-  return encodeURIComponent(text).replace(/[!'()*]/g, hex);
-}
-
-export function escapePath(path: string): string {
-  return path.split('/').map(escapeText).join('/');
-}
-
-function readLocation(holder: Json): Location | undefined {
-  const type = TYPES.find((name) => isPresent(field(holder, name)));
-  if (type === undefined) return undefined;
-  const json = field(holder, type);
-  const text = textOf(field(json, keyField(type)));
-  return { type, json, key: hasUrl(type) ? unescapePath(splitUrl(text).path) : text };
+/** Whether a location needs nothing of the repository's. */
+export function isFull(location: Location): boolean {
+  const hasKey = location.key !== '';
+  switch (location.type) {
+    case 's3':
+    case 'oss':
+    case 'azure':
+      return hasKey && location.endpoint !== '' && location.bucket !== '';
+    case 'gcs':
+      return hasKey && location.bucket !== '';
+    case 'http':
+      return location.url !== '';
+    case 'artifactory':
+      return location.url !== '' && location.usernameSecret !== undefined;
+    case 'hdfs':
+      return location.addresses.length > 0;
+    case 'plugin':
+      return hasKey && location.name !== '' && location.configuration !== '';
+    case 'git':
+      return location.repo !== '';
+    case 'raw':
+      return true;
+  }
 }
 
 function readArchive(archiveLocation: Json): Location {
@@ -89,59 +82,11 @@ function readArchive(archiveLocation: Json): Location {
     throw new Error(`template artifact location not set: ${fix}`);
   }
   if (archive.type === 'git' || archive.type === 'raw') {
-    throw new Error(`${archive.json.at} can't hold artifacts: it has no keys`);
+    throw new Error(`${archive.at} can't hold artifacts: it has no keys`);
   }
   return archive;
 }
 
-function isFull({ type, key, json }: Location): boolean {
-  const has = (...names: string[]): boolean => names.every((name) => textOf(field(json, name)));
-  switch (type) {
-    case 's3':
-    case 'oss':
-      return key !== '' && has('endpoint', 'bucket');
-    case 'gcs':
-      return key !== '' && has('bucket');
-    case 'azure':
-      return key !== '' && has('endpoint', 'container');
-    case 'http':
-      return has('url');
-    case 'artifactory':
-      return has('url') && isPresent(field(json, 'usernameSecret'));
-    case 'hdfs':
-      return itemsOf(field(json, 'addresses')).length > 0;
-    case 'plugin':
-      return key !== '' && has('name', 'configuration');
-    case 'git':
-      return has('repo');
-    case 'raw':
-      return true;
-  }
-}
-
-function hasUrl(type: LocationType): boolean {
-  return type === 'http' || type === 'artifactory';
-}
-
-function keyField(type: LocationType): string {
-  if (hasUrl(type)) return 'url';
-  return type === 'azure' ? 'blob' : type === 'hdfs' ? 'path' : 'key';
-}
-
-function fieldsOf({ value }: Json): Record<string, unknown> {
-  return isObject(value) ? value : {};
-}
-
-function splitUrl(url: string): { origin: string; path: string; rest: string } {
-  const [, origin = '', path = '', rest = ''] =
-    /^([a-z][a-z\d+.-]*:\/\/[^/?#]*)?([^?#]*)(.*)$/is.exec(url) ?? [];
-  return { origin, path, rest };
-}
-
-function unescapePath(path: string): string {
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    return path;
-  }
+function bucketOf(location: Location): string {
+  return 'bucket' in location ? location.bucket : '';
 }

@@ -1,6 +1,5 @@
 import type { Driver } from './driver.ts';
 import type { Location } from './location.ts';
-import { storeIdentity } from './location.ts';
 import type { Store, StoreContext } from './store.ts';
 import { createStore } from './transfer/engine.ts';
 
@@ -19,6 +18,14 @@ export function openStore(location: Location, context: StoreContext): Promise<St
     openDriver(location, context).then((driver) => createStore(driver, context));
   stores.set(identity, store);
   return store;
+}
+
+/** Equal for locations that differ only in their keys. */
+function storeIdentity(location: Location): string {
+  // An OSS store sets this rule for the one key that it was opened for.
+  const key = location.type === 'oss' && location.lifecycleRule ? location.key : '';
+  const fields = { ...location, key, ignoredBucket: '' };
+  return JSON.stringify(fields, (name, value) => (['at', 'json'].includes(name) ? '' : value));
 }
 
 async function openDriver({ type, key, json }: Location, context: StoreContext): Promise<Driver> {

@@ -2,17 +2,18 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { quote, reasonOf } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
-import { field, textOf } from '../base/json.ts';
 import type { Paths } from '../pod/paths.ts';
+import type { Selector } from './location-types.ts';
+import { readSelector } from './read-location.ts';
 
 /** The value that a secret key selector names, untrimmed. Empty if there is no selector. */
-export function readSecret(paths: Paths, selector: Json): string {
-  if (!namesSecret(selector)) return '';
-  const name = textOf(field(selector, 'name'));
-  const key = textOf(field(selector, 'key'));
+export function readSecret(paths: Paths, given: Selector | Json): string {
+  const selector = given && 'value' in given ? readSelector(given) : given;
+  if (selector === undefined) return '';
+  const { name, key, at } = selector;
   const subject = `key ${quote(key)} of the secret ${quote(name)}`;
   if (![name, key].every((part) => /^(?!\.\.?$)[\w.-]+$/.test(part))) {
-    throw new Error(`${selector.at}: ${subject} is not a valid name`);
+    throw new Error(`${at}: ${subject} is not a valid name`);
   }
   try {
     return readFileSync(join(paths.secrets, name, key), 'utf8');
@@ -21,6 +22,7 @@ export function readSecret(paths: Paths, selector: Json): string {
   }
 }
 
+/** @deprecated A typed selector without a name is undefined. */
 export function namesSecret(selector: Json): boolean {
-  return textOf(field(selector, 'name')) !== '';
+  return readSelector(selector) !== undefined;
 }

@@ -1,14 +1,25 @@
 import type { Environment } from '../base/environment.ts';
 import type { Log } from '../base/log.ts';
 import type { Paths } from '../pod/paths.ts';
+import type { Checksum } from './checksum.ts';
 
 export interface StoredObject {
   /** The whole key. */
   key: string;
-  /** Undefined if the store doesn't say. */
+  /** Undefined if the store doesn't say. A listing's may be wrong: Swift lists large objects as empty. */
   size: number | undefined;
   /** Set by a store whose readers undo a gzip `Content-Encoding`. `size` is then undefined. */
   isEncoded?: boolean;
+  /** Changes when the content does. */
+  version?: string | undefined;
+  /** What is on record for the content, the cheapest first. A listing leaves this out. */
+  checksums?: Checksum[];
+}
+
+/** An object in a folder. */
+export interface Member extends StoredObject {
+  /** Its path within the folder. That of a marker ends in a slash, or is empty for the folder's own. */
+  name: string;
 }
 
 /**
@@ -26,29 +37,73 @@ export interface Store {
   stat: (key: string) => Promise<StoredObject | undefined>;
   /** Every object whose key starts with `prefix`, folder markers too, page by page. */
   list: (prefix: string) => AsyncIterable<StoredObject>;
-  /** The bytes in order, or it throws. A chunk is valid only until the next is asked for. */
-  read: (object: StoredObject) => AsyncIterable<Buffer>;
-  /** The same into an open file, where parts can land in any order. */
-  download: (object: StoredObject, fd: number, onBytes: (count: number) => void) => Promise<void>;
+  /** Every object of the folder that was saved at `key`, markers too. */
+  members: (key: string) => AsyncIterable<Member>;
   /**
-   * Stores all of `source` or nothing. A chunk is copied before the next is asked for.
-   * `size` is exact if `isExact`, and otherwise an estimate that sizes the parts.
+   * Gives `use` an object's content, and checks it even if `use` stops reading or fails. If it
+   * was damaged on the way, or replaced meanwhile, `use` runs again and must start afresh.
    */
-  write: (key: string, source: AsyncIterable<Buffer>, expected: ExpectedSize) => Promise<void>;
+  load: <T>(object: StoredObject, use: (content: ObjectContent) => Promise<T>) => Promise<T>;
+  /** As in `ObjectContent`, but with no second try: damage is an error after the last chunk. */
+  read: (object: StoredObject) => AsyncIterable<Buffer>;
+  /** The checked bytes, into an empty file. A second try takes its count back from `onBytes`. */
+  download: (object: StoredObject, fd: number, onBytes: (count: number) => void) => Promise<void>;
+  /** Stores all of `source` or nothing. A chunk is copied before the next is asked for. */
+  write: (
+    key: string,
+    source: AsyncIterable<Buffer>,
+    expected: ExpectedSize,
+    options?: WriteOptions,
+  ) => Promise<void>;
+  /** False if a second write to one key is known to be refused. It never fails. */
+  canReplace: () => Promise<boolean>;
   /** A missing object is no error. */
   remove: (key: string) => Promise<void>;
 }
 
+export interface ObjectContent {
+  size: number | undefined;
+  /** The bytes in order. A chunk is valid only until the next is asked for. */
+  read: () => AsyncIterable<Buffer>;
+  /** The same into an empty file, where ranges land in any order. What `read` gave stays unchecked. */
+  download: (fd: number, onBytes: (count: number) => void) => Promise<void>;
+}
+
+/** `size` is exact if `isExact`, and otherwise an estimate that sizes the parts. */
 export interface ExpectedSize {
   size: number;
   isExact: boolean;
 }
 
-/** What a driver may use of the pod. */
+/** A store ignores what it doesn't have. */
+export interface WriteOptions {
+  /** The default goes by the key's extension. */
+  contentType?: string | undefined;
+  /** In the store's own words, such as `STANDARD_IA`, `NEARLINE` or `Cool`. */
+  storageClass?: string | undefined;
+  tags?: Record<string, string> | undefined;
+}
+
+/** What a driver may use of the pod. `createStoreContext` makes one. */
 export interface StoreContext {
   paths: Paths;
+  /** For proxies, trusted roots and the clouds' credential chains. */
   env: Environment;
   log: Log;
   /** Ends every transfer. Uploads in `wait` get one that never fires. */
   signal: AbortSignal;
+  settings?: StoreSettings;
+}
+
+export interface StoreSettings {
+  /** How long one object or part is retried with no progress. */
+  retryMs: number;
+  /** How long a connection may be silent. */
+  stallMs: number;
+  s3PartSize: number;
+  s3Parallelism: number;
+  /** Whether an ETag that looks like an MD5 is one. */
+  trustsEtags: boolean;
+  /** Stands in for Google's servers, unless it is empty. */
+  gcsEmulator: string;
 }

@@ -51,7 +51,8 @@ export function queryString(query: Record<string, string>): string {
 export function textContent(text: string): Content {
   const bytes = Buffer.from(text);
   const md5 = createHash('md5').update(bytes).digest('base64');
-  return { size: bytes.length, md5, chunks: () => [bytes] };
+  const digest = async (name: string): Promise<Buffer> => createHash(name).update(bytes).digest();
+  return { size: bytes.length, md5, digest, chunks: () => [bytes] };
 }
 
 export function rangeHeader(start: number, end: number | undefined): Headers {

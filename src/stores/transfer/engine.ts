@@ -1,5 +1,6 @@
 import type { Driver } from '../driver.ts';
-import type { Store, StoreContext, StoredObject } from '../store.ts';
+import { cleanKey } from '../keys.ts';
+import type { Member, Store, StoreContext, StoredObject } from '../store.ts';
 import type { Budget } from './budget.ts';
 import { processBudget } from './budget.ts';
 import { download } from './download.ts';
@@ -28,6 +29,14 @@ export function createStore(
     describe,
     stat: (key) => persist(context, describe(key), () => driver.stat(key)),
     list: (prefix) => list(transfer, prefix),
+    members: (key) => members(transfer, key),
+    load: (object, use) =>
+      use({
+        size: object.size,
+        read: () => readInOrder(transfer, object),
+        download: (fd, onBytes) => download(transfer, object, fd, onBytes),
+      }),
+    canReplace: async () => (await driver.canReplace?.()) ?? true,
     read: (object) => readInOrder(transfer, object),
     download: (object, fd, onBytes) => download(transfer, object, fd, onBytes),
     write: (key, source, expected) => upload(transfer, key, source, expected),
@@ -50,4 +59,12 @@ async function* list({ driver, context }: Transfer, prefix: string): AsyncGenera
     yield* page.objects;
     token = page.next;
   } while (token !== '');
+}
+
+async function* members(transfer: Transfer, key: string): AsyncGenerator<Member> {
+  const prefix = key && `${cleanKey(key)}/`;
+  for await (const object of list(transfer, prefix)) {
+    const isRooted = object.key.startsWith(prefix);
+    yield { ...object, name: object.key.slice(prefix.length - (isRooted ? 0 : 1)) };
+  }
 }

@@ -46,7 +46,17 @@ export class Part implements Disposable {
 
   /** Ends the appending. */
   seal(): Content {
-    return { size: this.size, md5: this.hash.digest('base64'), chunks: () => this.chunks() };
+    const digest = async (name: string): Promise<Buffer> => {
+      const hash = createHash(name);
+      for (const chunk of this.chunks()) hash.update(chunk);
+      return hash.digest();
+    };
+    return {
+      size: this.size,
+      md5: this.hash.digest('base64'),
+      digest,
+      chunks: () => this.chunks(),
+    };
   }
 
   [Symbol.dispose](): void {

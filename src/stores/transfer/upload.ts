@@ -25,7 +25,7 @@ export async function upload(
     return await uploadParts(transfer, multipart, key, cutter, first);
   }
   const content = first.seal();
-  await persist(context, driver.describe(key), () => driver.put(key, content));
+  await persist(context, driver.describe(key), () => driver.put(key, content, {}));
 }
 
 async function uploadParts(
@@ -36,7 +36,7 @@ async function uploadParts(
   first: Part,
 ): Promise<void> {
   const subject = driver.describe(key);
-  const upload = await persist(context, subject, () => multipart.begin(key));
+  const upload = await persist(context, subject, () => multipart.begin(key, {}));
   const crew = new Crew(context);
   let offset = 0;
   const send = (part: Part, number: number, isShort: boolean): void => {

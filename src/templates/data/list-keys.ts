@@ -1,18 +1,10 @@
 import { posix } from 'node:path';
 import type { Json } from '../../base/json.ts';
-import { field, isObject, isPresent, textOf } from '../../base/json.ts';
 import type { Location } from '../../stores/location.ts';
-import { resolveLocation } from '../../stores/location.ts';
+import { isFull } from '../../stores/location.ts';
 import { openStore } from '../../stores/open-store.ts';
+import { readLocation } from '../../stores/read-location.ts';
 import type { Store, StoreContext } from '../../stores/store.ts';
-
-/** The fields that hold the bucket and the key, in each type of store that can be listed whole. */
-const BUCKETS = [
-  { type: 's3', bucket: 'bucket', key: 'key' },
-  { type: 'gcs', bucket: 'bucket', key: 'key' },
-  { type: 'oss', bucket: 'bucket', key: 'key' },
-  { type: 'azure', bucket: 'container', key: 'blob' },
-] as const;
 
 /** The whole keys under an artifact's key, by the rules that Argo has for each type of store. */
 export async function listKeys(
@@ -32,21 +24,16 @@ export async function listKeys(
 
 /** Unlike an input artifact, a source may have no key, and keeps its own bucket when it borrows a connection. */
 export function locate(artifact: Json, archiveLocation: Json): Location {
-  const names = BUCKETS.find(({ type }) => isPresent(field(artifact, type)));
-  if (names === undefined) throw new Error('only an s3, gcs, oss or azure location can be listed');
-  const { type } = names;
-  const own = field(artifact, type);
-  const key = textOf(field(own, names.key));
-  const archive = field(archiveLocation, type);
-  const resolved = isPresent(archive) ? resolveLocation(artifact, archiveLocation) : undefined;
-  if (!isObject(archive.value) || resolved?.json.value === own.value)
-    return { type, key, json: own };
-  const bucket = textOf(field(own, names.bucket)) || textOf(field(archive, names.bucket));
-  return {
-    type,
-    key,
-    json: { value: { ...archive.value, [names.bucket]: bucket }, at: archive.at },
-  };
+  const own = readLocation(artifact);
+  if (own === undefined || !('bucket' in own)) {
+    throw new Error('only an s3, gcs, oss or azure location can be listed');
+  }
+  const archive = readLocation(archiveLocation);
+  if (isFull(own) || archive?.type !== own.type) return own;
+  const bucket = own.bucket || archive.bucket;
+  const name = own.type === 'azure' ? 'container' : 'bucket';
+  const json = { ...archive.json, value: { ...(archive.json.value as object), [name]: bucket } };
+  return { ...archive, key: own.key, bucket, json };
 }
 
 async function listFolder(store: Store, key: string): Promise<string[]> {

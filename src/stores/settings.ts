@@ -1,0 +1,36 @@
+import type { Environment } from '../base/environment.ts';
+import { readDurationMs } from '../base/environment.ts';
+import type { Log } from '../base/log.ts';
+import { parseInteger } from '../base/numbers.ts';
+import type { StoreContext, StoreSettings } from './store.ts';
+
+/** Reads the stores' settings. Stores that are opened with one context share their credentials. */
+export function createStoreContext(
+  { paths, env, log }: Pick<StoreContext, 'paths' | 'env' | 'log'>,
+  signal: AbortSignal,
+): StoreContext {
+  return { paths, env, log, signal, settings: readStoreSettings(env, log) };
+}
+
+export function readStoreSettings(env: Environment, log: Log): StoreSettings {
+  // A bad value never failed a step under upstream's executor, so it gets only a warning.
+  const tuning = (name: string, least: number, most: number, fallback: number): number => {
+    const value = parseInteger(env(name));
+    if (value >= least && value <= most) return value;
+    if (env(name) !== '') log.warn(`ignored ${name}, which is out of range`, { value: env(name) });
+    return fallback;
+  };
+  return {
+    retryMs: readDurationMs(env, 'ARGOEXEC_STORE_RETRY_TIMEOUT', 90_000),
+    stallMs: readDurationMs(env, 'ARGOEXEC_STORE_STALL_TIMEOUT', 0) || 30_000,
+    s3PartSize: tuning('ARTIFACT_S3_UPLOAD_PART_SIZE_MIB', 5, 5120, 5) * 2 ** 20,
+    s3Parallelism: tuning('ARTIFACT_S3_UPLOAD_THREADS', 1, Infinity, 8),
+    trustsEtags: env('ARGOEXEC_S3_IGNORE_ETAGS') !== 'true',
+    gcsEmulator: env('STORAGE_EMULATOR_HOST'),
+  };
+}
+
+/** For a context that wasn't made by `createStoreContext`. */
+export function settingsOf({ settings, env, log }: StoreContext): StoreSettings {
+  return settings ?? readStoreSettings(env, log);
+}
