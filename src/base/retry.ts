@@ -9,6 +9,8 @@ export interface RetryPolicy {
   patienceMs: (error: unknown) => number;
   /** The `performance.now()` at which to give up, whatever the failure. It may change meanwhile. */
   giveUpAt?: () => number;
+  /** For a peer that is cheap to ask. */
+  longestPauseMs?: number;
   onRetry?: (error: unknown, pauseMs: number) => void;
   /** No attempt follows once this has fired. Its reason is then thrown. */
   signal?: AbortSignal | undefined;
@@ -16,7 +18,7 @@ export interface RetryPolicy {
 
 /** Repeats `attempt` until it succeeds, or throws its last failure. An error's `retryAfterMs` is obeyed. */
 export async function retry<T>(policy: RetryPolicy, attempt: () => Promise<T>): Promise<T> {
-  const { signal } = policy;
+  const { signal, longestPauseMs = Infinity } = policy;
   let run = { patience: 0, since: 0 };
   for (let failures = 1; ; failures++) {
     try {
@@ -29,7 +31,7 @@ export async function retry<T>(policy: RetryPolicy, attempt: () => Promise<T>): 
       const left = Math.min(policy.giveUpAt?.() ?? Infinity, run.since + patience) - now;
       if (left <= 0) throw error;
       const asked = error instanceof Error && 'retryAfterMs' in error ? error.retryAfterMs : 0;
-      const pause = Math.min(backoffMs(failures, Number(asked)), left);
+      const pause = Math.min(backoffMs(failures, Number(asked)), left, longestPauseMs);
       policy.onRetry?.(error, pause);
       await sleep(timerDelay(pause), undefined, { signal }).catch(() => signal?.throwIfAborted());
     }

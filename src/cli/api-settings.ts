@@ -27,9 +27,15 @@ export async function openApi(context: Context): Promise<Api> {
 export function readConnectionSettings({
   connectionFlags: flags,
   env,
+  log,
   root,
 }: Context): ConnectionSettings {
-  return { flags, env, serviceAccount: `${root}/var/run/secrets/kubernetes.io/serviceaccount` };
+  return {
+    flags,
+    env,
+    log,
+    serviceAccount: `${root}/var/run/secrets/kubernetes.io/serviceaccount`,
+  };
 }
 
 /** As in kubectl, a bare number is seconds. 0 is the default here, since a request must end. */

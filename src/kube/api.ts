@@ -1,29 +1,22 @@
-import type { RequestOptions } from 'node:https';
 import { messageOf } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
 import { field, parseJson, textOf } from '../base/json.ts';
-import { VERSION } from '../base/version.ts';
-import type { Answer } from '../net/exchange.ts';
-import { exchange, retryAfterMs } from '../net/exchange.ts';
+import type { Reply, Request } from '../net/message.ts';
+import { isSuccess, payloadOf } from '../net/message.ts';
 import { TIMED_OUT } from '../net/network-error.ts';
+import { HttpError, retryAfterMs } from '../net/transient.ts';
 import type { Connection } from './connection.ts';
 
 export type Method = 'GET' | 'POST' | 'PATCH' | 'DELETE';
 
 /** With the default limit this makes 60 s, after which the server gives up itself. */
 const MOST_PATIENCE = 4;
-
-export const USER_AGENT = `argoexec-ts/v${VERSION}`;
+const QUOTA = /exceeded quota|Operation cannot be fulfilled on resourcequota/;
 
 /** The server's refusal, in its own words. */
-export class ApiError extends Error {
-  readonly status: number;
-  readonly retryAfterMs: number;
-
-  constructor(status: number, message: string, retryAfter = 0) {
-    super(message);
-    this.status = status;
-    this.retryAfterMs = retryAfter;
+export class ApiError extends HttpError {
+  override get isTransient(): boolean {
+    return !isTooLarge(this) && (super.isTransient || QUOTA.test(this.message));
   }
 }
 
@@ -64,39 +57,36 @@ export class Api {
   }
 
   async requestText(method: Method, path: string, body?: object): Promise<string> {
-    const url = new URL(this.connection.server + path);
-    const options = await this.requestOptions(method);
-    const answer = await this.exchangePatiently(url, options, body && JSON.stringify(body));
-    if (answer.status < 200 || answer.status > 299) throw refusal(answer);
-    return answer.body;
-  }
-
-  async requestOptions(method: Method): Promise<RequestOptions> {
-    const options = await this.connection.requestOptions();
-    const headers = {
-      ...options.headers,
-      accept: 'application/json',
-      'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
-      'user-agent': USER_AGENT,
-    };
-    return { ...options, method, headers };
-  }
-
-  private async exchangePatiently(
-    url: URL,
-    options: RequestOptions,
-    body: string | undefined,
-  ): Promise<Answer> {
     const startedAt = performance.now();
+    const payload = body && payloadOf(JSON.stringify(body));
     try {
-      const answer = await exchange(url, options, body, this.requestLimitMs * this.patience);
+      const limitMs = this.requestLimitMs * this.patience;
+      const text = await (await this.open(method, path, { payload, limitMs })).text(Infinity);
       if (performance.now() - startedAt < this.requestLimitMs) this.patience = 1;
-      return answer;
+      return text;
     } catch (error) {
       if (messageOf(error).endsWith(TIMED_OUT))
         this.patience = Math.min(this.patience * 2, MOST_PATIENCE);
       throw error;
     }
+  }
+
+  /** A success whose body is still to be read. */
+  async open(
+    method: Method,
+    path: string,
+    request: Pick<Request, 'payload' | 'limitMs' | 'signal'>,
+  ): Promise<Reply> {
+    const { client, headers } = await this.connection.access();
+    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
+    const reply = await client.send({
+      ...request,
+      method,
+      url: new URL(this.connection.server + path),
+      headers: { ...headers, accept: 'application/json', 'content-type': type },
+    });
+    if (isSuccess(reply)) return reply;
+    throw refusal(reply, await reply.text());
   }
 }
 
@@ -112,13 +102,9 @@ export function parseAnswer(text: string, parse: (text: string) => unknown = JSO
   }
 }
 
-export function refusal({ status, headers, body }: Answer): ApiError {
+function refusal({ status, header }: Reply, body: string): ApiError {
   const fallback = `the API server answered ${status}: ${body.trim().slice(0, 200)}`;
-  return new ApiError(
-    status,
-    statusMessage(body) || fallback,
-    retryAfterMs(headers['retry-after']),
-  );
+  return new ApiError(status, statusMessage(body) || fallback, retryAfterMs(header('retry-after')));
 }
 
 function statusMessage(body: string): string {

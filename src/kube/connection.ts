@@ -1,18 +1,26 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { Agent } from 'node:https';
 import type { RequestOptions } from 'node:https';
 import { delimiter, join } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { reasonOf } from '../base/errors.ts';
 import { readTextOrEmpty } from '../base/files.ts';
-import { proxyFor } from '../net/proxy.ts';
+import type { Log } from '../base/log.ts';
+import { Client } from '../net/client.ts';
+import { readProxiesAndRoots } from '../net/settings.ts';
 
 /** How to reach the API server. */
 export interface Connection {
   server: string;
   namespace: string;
   /** Asked for each request, so that a rotated token is used. */
+  access: () => Promise<Access>;
+  /** The same for a library that makes its own requests. */
   requestOptions: () => Promise<RequestOptions>;
+}
+
+export interface Access {
+  client: Client;
+  headers: Record<string, string | string[]>;
 }
 
 /** kubectl's connection flags, by their names on the command line. */
@@ -21,13 +29,12 @@ export type ConnectionFlags = ReadonlyMap<string, string[]>;
 export interface ConnectionSettings {
   flags: ConnectionFlags;
   env: Environment;
+  log?: Log;
   /** The folder of the pod's token, CA and namespace. */
   serviceAccount: string;
 }
 
 const HARMLESS_FLAGS = ['namespace', 'request-timeout', 'disable-compression'];
-/** A connection that a NAT dropped during a long step would cost the last write its time limit. */
-const IDLE_CONNECTION_MS = 20_000;
 
 /** The Kubernetes client costs over 20 MB, so the plain case in a pod does without it. */
 export async function connect(settings: ConnectionSettings): Promise<Connection> {
@@ -35,9 +42,7 @@ export async function connect(settings: ConnectionSettings): Promise<Connection>
   const server = inClusterServer(settings.env);
   const isPlain =
     files.length === 0 && [...settings.flags.keys()].every((flag) => HARMLESS_FLAGS.includes(flag));
-  if (isPlain && server !== undefined && proxyFor(new URL(server), settings.env) === undefined) {
-    return connectInCluster(server, settings);
-  }
+  if (isPlain && server !== undefined) return connectInCluster(server, settings);
   const { connectByKubeconfig } = await import('./kubeconfig.ts');
   return connectByKubeconfig(files, settings);
 }
@@ -64,13 +69,26 @@ export function inClusterNamespace(serviceAccount: string): string {
 function connectInCluster(server: string, settings: ConnectionSettings): Connection {
   const token = tokenReader(`${settings.serviceAccount}/token`);
   const ca = readCredential(`${settings.serviceAccount}/ca.crt`);
-  const agent = new Agent({ ca, keepAlive: true, timeout: IDLE_CONNECTION_MS });
-  return {
-    server,
-    namespace:
-      settings.flags.get('namespace')?.at(-1) || inClusterNamespace(settings.serviceAccount),
-    requestOptions: async () => ({ agent, headers: { authorization: `Bearer ${token()}` } }),
+  const network = readProxiesAndRoots(settings.env);
+  const client = new Client({ network, log: settings.log, tls: { ca: [ca] }, stallMs: Infinity });
+  const namespace =
+    settings.flags.get('namespace')?.at(-1) || inClusterNamespace(settings.serviceAccount);
+  return connectionOf(server, namespace, async () => ({
+    client,
+    headers: { authorization: `Bearer ${token()}` },
+  }));
+}
+
+export function connectionOf(
+  server: string,
+  namespace: string,
+  access: () => Promise<Access>,
+): Connection {
+  const requestOptions = async (): Promise<RequestOptions> => {
+    const { client, headers } = await access();
+    return { agent: client.agentFor(new URL(server)), headers };
   };
+  return { server, namespace, access, requestOptions };
 }
 
 /** Throws now if there is no token. Later the last one stands in for a file that can't be read. */

@@ -6,10 +6,12 @@ import type { Cluster, User } from '@kubernetes/client-node/dist/config_types.js
 import { parse } from 'yaml';
 import { quote, reasonOf } from '../base/errors.ts';
 import { field, itemsOf, textOf } from '../base/json.ts';
-import { proxyFor } from '../net/proxy.ts';
-import { trustedRoots } from '../net/trust.ts';
-import type { Connection, ConnectionSettings } from './connection.ts';
-import { inClusterNamespace, inClusterServer, tokenReader } from './connection.ts';
+import { Client } from '../net/client.ts';
+import { configureLibraries } from '../net/libraries.ts';
+import { readProxiesAndRoots } from '../net/settings.ts';
+import type { TlsSettings } from '../net/trust.ts';
+import type { Access, Connection, ConnectionSettings } from './connection.ts';
+import { connectionOf, inClusterNamespace, inClusterServer, tokenReader } from './connection.ts';
 
 type Flag = (name: string) => string | undefined;
 
@@ -20,35 +22,46 @@ interface Choice {
   namespace: string | undefined;
 }
 
-export interface KubeconfigConnection extends Connection {
-  config: KubeConfig;
-}
-
 /** Kubeconfig files, or else the pod's own account, with kubectl's flags laid over them. */
-export function connectByKubeconfig(
-  files: string[],
-  settings: ConnectionSettings,
-): KubeconfigConnection {
+export function connectByKubeconfig(files: string[], settings: ConnectionSettings): Connection {
   const flag: Flag = (name) => settings.flags.get(name)?.at(-1) || undefined;
   const choice = files.length > 0 ? chooseFromFiles(files, flag) : chooseInCluster(settings);
-  const cluster = overrideCluster(choice.cluster, flag, settings);
+  const cluster = overrideCluster(choice.cluster, flag);
   const config = new KubeConfig();
   config.loadFromClusterAndUser(cluster, overrideUser(choice.user, flag));
   const token = choice.tokenFile && !flag('token') ? tokenReader(choice.tokenFile) : undefined;
+  const [uid, groups] = [flag('as-uid'), settings.flags.get('as-group')];
   const impersonation = {
-    ...(flag('as-uid') && { 'impersonate-uid': flag('as-uid') }),
-    ...(flag('as-group') && { 'impersonate-group': settings.flags.get('as-group') }),
+    ...(uid && { 'impersonate-uid': uid }),
+    ...(groups?.at(-1) && { 'impersonate-group': groups }),
   };
+  const network = readProxiesAndRoots(settings.env);
+  // An OIDC provider renews its token by itself.
+  if (choice.user?.authProvider) configureLibraries(network.roots);
+  const proxy = flag('proxy-url') ?? (choice.cluster?.proxyUrl || undefined);
+  const access = async (): Promise<Access> => {
+    const headers = { ...impersonation, ...(token && { Authorization: `Bearer ${token()}` }) };
+    const options: RequestOptions = { headers };
+    await config.applyToHTTPSOptions(options);
+    const basic = options.auth && {
+      Authorization: `Basic ${Buffer.from(options.auth).toString('base64')}`,
+    };
+    const tls = tlsOf(options);
+    const client = new Client({ network, log: settings.log, tls, proxy, stallMs: Infinity });
+    return { client, headers: { ...basic, ...headers } };
+  };
+  const namespace =
+    flag('namespace') ?? choice.namespace ?? inClusterNamespace(settings.serviceAccount);
+  return connectionOf(cluster.server.replace(/\/+$/, ''), namespace, access);
+}
+
+function tlsOf({ ca, cert, key, servername, rejectUnauthorized }: RequestOptions): TlsSettings {
   return {
-    config,
-    server: cluster.server.replace(/\/+$/, ''),
-    namespace: flag('namespace') ?? choice.namespace ?? inClusterNamespace(settings.serviceAccount),
-    requestOptions: async () => {
-      const headers = { ...impersonation, ...(token && { Authorization: `Bearer ${token()}` }) };
-      const options: RequestOptions = { headers };
-      await config.applyToHTTPSOptions(options);
-      return options;
-    },
+    ca: ca ? [ca.toString()] : undefined,
+    cert: cert?.toString(),
+    key: key?.toString(),
+    serverName: servername,
+    isInsecure: rejectUnauthorized === false,
   };
 }
 
@@ -113,11 +126,7 @@ function chooseInCluster({ env, serviceAccount }: ConnectionSettings): Choice {
   };
 }
 
-function overrideCluster(
-  base: Cluster | undefined,
-  flag: Flag,
-  { env }: ConnectionSettings,
-): Cluster {
+function overrideCluster(base: Cluster | undefined, flag: Flag): Cluster {
   const address = flag('server') ?? base?.server;
   if (!address) {
     throw new Error(
@@ -127,11 +136,8 @@ function overrideCluster(
   const server = address.includes('://') ? address : `https://${address}`;
   if (!URL.canParse(server)) throw new Error("the API server's address is not a URL");
   const skipsCheck = flag('insecure-skip-tls-verify') === 'true' || base?.skipTLSVerify === true;
-  const hasAuthority = flag('certificate-authority') ?? base?.caFile ?? base?.caData;
   return {
     ...base,
-    // Node would trust its own roots, and know nothing of SSL_CERT_FILE and SSL_CERT_DIR.
-    ...(!hasAuthority && { caData: Buffer.from(trustedRoots(env).join('\n')).toString('base64') }),
     ...(flag('certificate-authority') && {
       caFile: flag('certificate-authority'),
       caData: undefined,
@@ -141,7 +147,7 @@ function overrideCluster(
     // KubeConfig refuses plain HTTP without it; kubectl doesn't.
     skipTLSVerify: skipsCheck || server.startsWith('http:'),
     tlsServerName: flag('tls-server-name') ?? base?.tlsServerName,
-    proxyUrl: flag('proxy-url') ?? base?.proxyUrl ?? proxyFor(new URL(server), env),
+    proxyUrl: undefined,
   };
 }
 

@@ -1,16 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
-import { backoffMs } from '../base/retry.ts';
-import { timerDelay } from '../base/timers.ts';
-import { NetworkError } from '../net/network-error.ts';
-import { ApiError, isTooLarge } from './api.ts';
+import { retry } from '../base/retry.ts';
+import { isTransient } from '../net/transient.ts';
+import { ApiError } from './api.ts';
+
+export { isTransient };
 
 /** The kubelet may be about to write a new token. */
 const UNAUTHORIZED_PATIENCE_MS = 30_000;
 /** An API server that has just started refuses everybody until it has read the roles. */
 const FORBIDDEN_PATIENCE_MS = 2000;
-const QUOTA = /exceeded quota|Operation cannot be fulfilled on resourcequota/;
 
 export interface Retrying {
   /** The `performance.now()` at which to give up. It may change meanwhile. */
@@ -22,31 +21,15 @@ export interface Retrying {
 }
 
 /** Repeats `attempt` while its failure may pass. */
-export async function withRetries<T>(retrying: Retrying, attempt: () => Promise<T>): Promise<T> {
-  let spell = { patience: 0, since: 0 };
-  for (let failures = 1; ; failures++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      retrying.signal?.throwIfAborted();
-      const now = performance.now();
-      const patience = patienceWith(error);
-      if (patience !== spell.patience) spell = { patience, since: now };
-      const left = Math.min(retrying.giveUpAt(), spell.since + patience) - now;
-      if (left <= 0) throw error;
-      const asked = error instanceof ApiError ? error.retryAfterMs : 0;
-      const pause = Math.min(backoffMs(failures, asked), left);
-      const fields = { error: messageOf(error), retryIn: `${(pause / 1000).toFixed(1)}s` };
-      retrying.log.warn(`failed to ${retrying.doing}`, fields);
-      await sleep(timerDelay(pause), undefined, { signal: retrying.signal });
-    }
-  }
-}
-
-export function isTransient(error: unknown): boolean {
-  if (error instanceof NetworkError) return error.isTransient;
-  if (!(error instanceof ApiError) || isTooLarge(error)) return false;
-  return error.status >= 500 || [408, 429].includes(error.status) || QUOTA.test(error.message);
+export function withRetries<T>(
+  { giveUpAt, log, doing, signal }: Retrying,
+  attempt: () => Promise<T>,
+): Promise<T> {
+  const onRetry = (error: unknown, pauseMs: number): void => {
+    const retryIn = `${(pauseMs / 1000).toFixed(1)}s`;
+    log.warn(`failed to ${doing}`, { error: messageOf(error), retryIn });
+  };
+  return retry({ patienceMs: patienceWith, giveUpAt, onRetry, signal }, attempt);
 }
 
 function patienceWith(error: unknown): number {

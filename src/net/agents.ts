@@ -1,57 +1,100 @@
 import { Agent as PlainAgent } from 'node:http';
 import { Agent as SecureAgent } from 'node:https';
-import { createSecureContext } from 'node:tls';
+import type { RequestOptions } from 'node:https';
+import { isIP } from 'node:net';
+import type { Socket } from 'node:net';
+import type { SecureContext } from 'node:tls';
+import { connect as connectTls } from 'node:tls';
+import { callbackify } from 'node:util';
 import type { Environment } from '../base/environment.ts';
+import { dial, PROBE_AFTER_MS } from './dial.ts';
 import { largeReads } from './large-reads.ts';
-import { proxyFor } from './proxy.ts';
-import { lendRootsToLibraries, trustedRoots } from './trust.ts';
+import { proxyError } from './network-error.ts';
+import { isSocks, parseProxy, proxyFor } from './proxy.ts';
+import type { Roots } from './settings.ts';
+import { readProxiesAndRoots } from './settings.ts';
+import type { TlsSettings } from './trust.ts';
+import { secureContextOf } from './trust.ts';
+import { hostOf } from './url.ts';
 
-export interface TlsSettings {
-  /** Replaces the system's roots. */
-  ca?: string[];
-  /** Joins the system's roots. */
-  extraCa?: string[];
-  /** Checks no certificate. */
-  isInsecure?: boolean;
-  cert?: string;
-  key?: string;
+export type { TlsSettings };
+
+/** How to reach a server. */
+export interface Route {
+  proxy: URL | undefined;
+  tls: TlsSettings;
+  roots: Roots;
 }
 
-/** Shorter than the 20 s after which S3 closes an idle connection. */
+/** Shorter than the 20 s after which S3 closes an idle connection, and than a NAT's memory of it. */
 const IDLE_CONNECTION_MS = 15_000;
+const POOLING = { keepAlive: true, keepAliveMsecs: PROBE_AFTER_MS, timeout: IDLE_CONNECTION_MS };
 
-const agents = new WeakMap<Environment, Map<string, PlainAgent>>();
+const pools = new WeakMap<Roots, Map<string, PlainAgent>>();
+const contexts = new WeakMap<Roots, Map<string, SecureContext>>();
 
-/** A pool of connections that goes through the environment's proxy and trusts its roots. */
-export function agentFor(url: URL, env: Environment, tls: TlsSettings = {}): PlainAgent {
-  const known = agents.get(env) ?? new Map<string, PlainAgent>();
-  agents.set(env, known);
-  const proxy = proxyFor(url, env);
-  const identity = JSON.stringify([url.protocol, proxy, tls]);
-  const agent = known.get(identity) ?? createAgent(url, proxy, env, tls);
-  known.set(identity, agent);
-  return agent;
+/** The pool of connections to the origin of `url`. */
+export function poolFor(url: URL, route: Route): PlainAgent {
+  const identity = JSON.stringify([url.origin, route.proxy, route.tls]);
+  return remembered(pools, route.roots, identity, () => createPool(new URL(url.origin), route));
 }
 
-function createAgent(
-  url: URL,
-  proxy: string | undefined,
-  env: Environment,
-  tls: TlsSettings,
-): PlainAgent {
-  if (proxy !== undefined && !/^https?:$/.test(URL.parse(proxy)?.protocol ?? '')) {
-    throw new Error('HTTP_PROXY and HTTPS_PROXY must be valid http:// or https:// addresses');
+function createPool(origin: URL, route: Route): PlainAgent {
+  const isSecure = origin.protocol === 'https:';
+  const pool = isSecure ? new SecureAgent(POOLING) : new PlainAgent(POOLING);
+  // Node's own function resumes TLS sessions.
+  const secure = pool.createConnection.bind(pool);
+  const tls = isSecure && tlsOptions(origin, route.tls, route.roots);
+  const createConnection = callbackify(async (options: RequestOptions) => {
+    const socket = await reach(origin, route);
+    return tls ? secure(Object.assign({}, options, tls, { socket })) : socket;
+  });
+  return Object.assign(pool, { createConnection });
+}
+
+async function reach(origin: URL, { proxy, roots }: Route): Promise<Socket> {
+  if (!proxy) return dial(origin, origin.protocol === 'http:' ? largeReads() : {});
+  try {
+    if (isSocks(proxy)) return await (await import('./socks.ts')).dialBySocks(proxy, origin);
+    const { openTunnel } = await import('./tunnel.ts');
+    const socket = await dial(proxy);
+    const isSecure = proxy.protocol === 'https:';
+    const link = isSecure ? connectTls({ ...tlsOptions(proxy, {}, roots), socket }) : socket;
+    return await openTunnel(link, proxy, origin);
+  } catch (error) {
+    throw proxyError(proxy, error);
   }
-  // Node connects to the proxy itself with none of our options.
-  if (proxy !== undefined && new URL(proxy).protocol === 'https:') lendRootsToLibraries(env);
-  const options = {
-    keepAlive: true,
-    timeout: IDLE_CONNECTION_MS,
-    ...(proxy && { proxyEnv: { HTTP_PROXY: proxy, HTTPS_PROXY: proxy } }),
+}
+
+function tlsOptions(url: URL, tls: TlsSettings, roots: Roots): object {
+  const host = (tls.serverName || hostOf(url)).replace(/\.$/, '');
+  return {
+    host,
+    // Node would take it from a Host header.
+    servername: isIP(host) ? '' : host,
+    rejectUnauthorized: !tls.isInsecure,
+    // One context for all servers, since each would parse every root again.
+    secureContext: remembered(contexts, roots, JSON.stringify(tls), () =>
+      secureContextOf(tls, roots),
+    ),
   };
-  if (url.protocol === 'http:') return new PlainAgent({ ...options, ...(!proxy && largeReads()) });
-  // One context for all connections, since each would parse every root again.
-  const ca = [...(tls.ca ?? trustedRoots(env)), ...(tls.extraCa ?? [])];
-  const secureContext = createSecureContext({ ca, cert: tls.cert, key: tls.key });
-  return new SecureAgent({ ...options, secureContext, rejectUnauthorized: !tls.isInsecure });
+}
+
+function remembered<T>(
+  all: WeakMap<Roots, Map<string, T>>,
+  roots: Roots,
+  identity: string,
+  create: () => T,
+): T {
+  const known = all.get(roots) ?? new Map<string, T>();
+  const value = known.get(identity) ?? create();
+  all.set(roots, known.set(identity, value));
+  return value;
+}
+
+/** @deprecated Goes with the old credential files. */
+export function agentFor(url: URL, env: Environment): PlainAgent {
+  const { proxies, roots } = readProxiesAndRoots(env);
+  const proxy = proxyFor(url, proxies);
+  return poolFor(url, { roots, tls: {}, proxy: proxy ? parseProxy(proxy) : undefined });
 }

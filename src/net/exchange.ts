@@ -1,55 +1,181 @@
-import { request as plainRequest } from 'node:http';
+import { addAbortListener, setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { request as secureRequest } from 'node:https';
-import type { RequestOptions } from 'node:https';
+import { noteGarbage, release } from '../base/garbage.ts';
 import { timerDelay } from '../base/timers.ts';
+import type { Reply, Request } from './message.ts';
 import { networkError, TIMED_OUT } from './network-error.ts';
 
-export interface Answer {
-  status: number;
-  headers: IncomingMessage['headers'];
-  body: string;
-}
+/** A server may sum or join a large upload before it answers. */
+const STALLS_AFTER_UPLOAD = 4;
+/** Some servers never answer `Expect`. */
+const CONTINUE_MS = 1000;
+const LONGEST_TEXT = 16 * 2 ** 20;
 
-export function openRequest(url: URL, options: RequestOptions): ClientRequest {
-  return (url.protocol === 'https:' ? secureRequest : plainRequest)(url, options);
-}
+/** One request and its answer on the wire, with their time limits. */
+export class Exchange {
+  private readonly outgoing: ClientRequest;
+  private readonly request: Request;
+  private readonly stallMs: number;
+  private readonly answer = Promise.withResolvers<IncomingMessage>();
+  private readonly untilClosed = new DisposableStack();
+  private stall: NodeJS.Timeout | undefined;
+  private isSending = true;
+  private hasTimedOut = false;
 
-/** One small request and its whole answer, within a time limit. */
-export async function exchange(
-  url: URL,
-  options: RequestOptions,
-  body: string | undefined,
-  limitMs: number,
-): Promise<Answer> {
-  let timer: NodeJS.Timeout | undefined;
-  try {
-    return await new Promise<Answer>((resolve, reject) => {
-      const request = openRequest(url, options).on('error', reject);
-      timer = setTimeout(() => {
-        reject(new Error(`tcp ${url.host}: ${TIMED_OUT}`));
-        request.destroy();
-      }, timerDelay(limitMs));
-      request.on('response', (response) => {
-        const chunks: Buffer[] = [];
-        response.on('data', (chunk: Buffer) => chunks.push(chunk)).on('error', reject);
-        response.on('end', () => {
-          const { statusCode: status = 0, headers } = response;
-          resolve({ status, headers, body: Buffer.concat(chunks).toString() });
-        });
-      });
-      request.end(body);
+  constructor(outgoing: ClientRequest, request: Request, stallMs: number) {
+    this.outgoing = outgoing;
+    this.request = request;
+    this.stallMs = stallMs;
+  }
+
+  async run(): Promise<Reply> {
+    this.watchLimits();
+    const { outgoing, answer } = this;
+    let early: IncomingMessage | undefined;
+    outgoing.on('error', answer.reject).on('response', (response) => {
+      // It may break before anybody reads it. The reader learns of that all the same.
+      early = response.on('error', () => {});
+      if (outgoing.writableEnded) return answer.resolve(response);
+      // A server that says yes early still gets all. After a no, the connection is of no use.
+      if ((response.statusCode ?? 0) < 300) return;
+      this.isSending = false;
+      answer.resolve(response.on('close', () => outgoing.destroy()));
     });
-  } catch (error) {
-    throw networkError(options.method ?? 'GET', url, error);
-  } finally {
-    clearTimeout(timer);
+    outgoing.on('close', () => {
+      this.untilClosed.dispose();
+      if (!early) answer.reject(new Error('EOF'));
+    });
+    this.allow(this.stallMs);
+    this.sendPayload().then(() => early && answer.resolve(early), answer.reject);
+    try {
+      return this.replyOf(await answer.promise);
+    } catch (error) {
+      this.end();
+      throw this.explain(error);
+    } finally {
+      this.isSending = false;
+      clearTimeout(this.stall);
+    }
+  }
+
+  private watchLimits(): void {
+    const { signal, limitMs } = this.request;
+    if (signal) {
+      setMaxListeners(0, signal);
+      this.untilClosed.use(addAbortListener(signal, () => this.end()));
+    }
+    if (limitMs !== undefined) {
+      this.untilClosed.use(setTimeout(() => this.timeOut(), timerDelay(limitMs)));
+    }
+  }
+
+  private async sendPayload(): Promise<void> {
+    const { outgoing } = this;
+    const { payload } = this.request;
+    if (outgoing.hasHeader('expect')) await permission(outgoing);
+    for (const chunk of payload?.chunks() ?? []) {
+      if (!this.isSending) return;
+      await new Promise((written) => outgoing.write(chunk, written));
+      this.allow(this.stallMs);
+      if (!this.isSending) return;
+    }
+    outgoing.end();
+    if (payload) this.allow(this.stallMs * STALLS_AFTER_UPLOAD);
+  }
+
+  private allow(ms: number): void {
+    clearTimeout(this.stall);
+    if (this.isSending) this.stall = setTimeout(() => this.timeOut(), timerDelay(ms));
+  }
+
+  private timeOut(): void {
+    this.hasTimedOut = true;
+    this.end();
+  }
+
+  /** With an error, or an answer that has no length would seem to be whole. */
+  private end(): void {
+    const error = new Error('the request was ended');
+    this.untilClosed.dispose();
+    this.answer.reject(error);
+    this.answer.promise.then(
+      (response) => response.destroy(error),
+      () => this.outgoing.destroy(),
+    );
+  }
+
+  private explain(error: unknown): unknown {
+    const { method, url, signal } = this.request;
+    if (signal?.aborted) return signal.reason;
+    const cause = this.hasTimedOut ? new Error(`tcp ${url.host}: ${TIMED_OUT}`) : error;
+    return networkError(method, url, cause);
+  }
+
+  private replyOf(response: IncomingMessage): Reply {
+    // The chunks decide, as in Go.
+    if (response.headers['transfer-encoding']) delete response.headers['content-length'];
+    return {
+      status: response.statusCode ?? 0,
+      statusText: response.statusMessage ?? '',
+      header: (name) => String(response.headers[name] ?? ''),
+      headers: () => response.headersDistinct,
+      [Symbol.asyncIterator]: () => this.chunksOf(response),
+      // A whole answer leaves its connection fit for the next request.
+      discard: () => void (response.complete ? response.resume() : response.destroy()),
+      text: (mostBytes = LONGEST_TEXT) => textOf(this.chunksOf(response), mostBytes),
+    };
+  }
+
+  /** Only the time spent waiting for the server counts as a stall, not that in a slow reader. */
+  private async *chunksOf(response: IncomingMessage): AsyncGenerator<Buffer> {
+    let isWaiting = true;
+    using timer = setTimeout(() => isWaiting && this.timeOut(), timerDelay(this.stallMs));
+    try {
+      for await (const chunk of response) {
+        isWaiting = false;
+        yield chunk;
+        // The socket's own buffer is garbage too, and out of our reach.
+        noteGarbage(chunk.length);
+        release(chunk);
+        isWaiting = true;
+        timer.refresh();
+      }
+    } catch (error) {
+      throw this.explain(error);
+    }
   }
 }
 
-/** The header's delay, given in seconds or as a date. 0 if there is none. */
-export function retryAfterMs(header: string | undefined): number {
-  if (header === undefined) return 0;
-  const delay = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return delay > 0 ? delay : 0;
+export async function textOf(chunks: AsyncIterable<Buffer>, mostBytes: number): Promise<string> {
+  const all: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of chunks) {
+    size += chunk.length;
+    if (size > mostBytes) {
+      throw new Error(`the answer is too large: it has more than ${mostBytes} bytes`);
+    }
+    all.push(Buffer.from(chunk));
+  }
+  return Buffer.concat(all).toString();
+}
+
+function permission(request: ClientRequest): Promise<void> {
+  return new Promise((resolve) => {
+    request.once('continue', resolve);
+    setTimeout(resolve, CONTINUE_MS).unref();
+  });
+}
+
+export { retryAfterMs } from './transient.ts';
+
+/** @deprecated Goes once the cluster tests use `Api.requestText`. */
+export function exchange(url: URL, options: object): Promise<{ body: string }> {
+  return new Promise((resolve, reject) => {
+    process
+      .getBuiltinModule('node:https')
+      .get(url, options, (response) =>
+        textOf(response, Infinity).then((body) => resolve({ body }), reject),
+      )
+      .on('error', reject);
+  });
 }

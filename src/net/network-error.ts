@@ -27,15 +27,30 @@ const GO_WORDING = new Map([
   ['EAI_AGAIN', `lookup: ${TIMED_OUT}`],
 ]);
 
+/** A wrong certificate or request stays wrong. Anything else on a network may pass. */
+const LASTING = /CERT|SIGNATURE|INVALID_(CA|PURPOSE)|ERR_OSSL|ERR_INVALID|UNESCAPED|WRONG_VERSION/;
+
 /** Names the request without its query and user, which may hold secrets. */
 export function networkError(method: string, url: URL, cause: unknown): NetworkError {
+  const verb = method.charAt(0) + method.slice(1).toLowerCase();
+  return explained(`${verb} "${url.origin}${url.pathname}"`, url, cause);
+}
+
+export function proxyError(proxy: URL, cause: unknown): NetworkError {
+  return explained(`the proxy ${proxy.host}`, proxy, cause);
+}
+
+/** Whether no connection was made, so that the server has seen nothing of the request. */
+export function isUnreachable(error: unknown): boolean {
+  const cause = error instanceof NetworkError ? error.cause : undefined;
+  const call = cause instanceof Error && 'syscall' in cause ? cause.syscall : '';
+  return call === 'connect' || call === 'getaddrinfo';
+}
+
+function explained(subject: string, peer: URL, cause: unknown): NetworkError {
   const code = cause instanceof Error && 'code' in cause ? String(cause.code) : '';
   const wording = GO_WORDING.get(code);
-  const verb = method.charAt(0) + method.slice(1).toLowerCase();
-  // Node names a proxy with its password.
-  const own = messageOf(cause).replace(/\/\/\S*@/g, '//');
-  const reason = wording === undefined ? own.trim() : `tcp ${url.host}: ${wording}`;
-  // A wrong certificate stays wrong. Anything else on a network may pass.
-  const isTransient = !/CERT|SIGNATURE|ERR_OSSL|ERR_INVALID|WRONG_VERSION/.test(code);
-  return new NetworkError(`${verb} "${url.origin}${url.pathname}": ${reason}`, isTransient, cause);
+  const reason = wording === undefined ? messageOf(cause).trim() : `tcp ${peer.host}: ${wording}`;
+  const isTransient = cause instanceof NetworkError ? cause.isTransient : !LASTING.test(code);
+  return new NetworkError(`${subject}: ${reason}`, isTransient, cause);
 }

@@ -1,17 +1,35 @@
 import { BlockList, isIP } from 'node:net';
-import type { Environment } from '../base/environment.ts';
+import type { Proxies } from './settings.ts';
+import { basicAuthorization, hostOf, portOf, userOf } from './url.ts';
 
-/** The proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY choose for `url`, read as Go reads them. */
-export function proxyFor(url: URL, env: Environment): string | undefined {
-  const either = (name: string): string => env(name) || env(name.toLowerCase());
-  const proxy = either(url.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY');
-  if (proxy === '') return undefined;
-  const host = url.hostname.replace(/^\[|\]$/g, '');
-  const port = url.port || (url.protocol === 'https:' ? '443' : '80');
-  const rules = ['127.0.0.0/8', '::1', ...either('NO_PROXY').toLowerCase().split(',')];
-  if (host === 'localhost' || rules.some((rule) => exempts(rule.trim(), host, port)))
-    return undefined;
-  return proxy.includes('://') ? proxy : `http://${proxy}`;
+const LOOPBACK = ['127.0.0.0/8', '::1'];
+
+/** The address of the proxy for `url`, chosen as Go chooses it. Empty if there is none. */
+export function proxyFor(url: URL, proxies: Proxies): string {
+  const proxy = url.protocol === 'https:' ? proxies.https : proxies.http;
+  const host = hostOf(url);
+  if (proxy === '' || host === 'localhost') return '';
+  const rules = [...LOOPBACK, ...proxies.exempt];
+  return rules.some((rule) => exempts(rule.trim(), host, String(portOf(url)))) ? '' : proxy;
+}
+
+/** The message leaves out the address, which may hold a password. */
+export function parseProxy(address: string): URL {
+  const url = URL.parse(address.includes('://') ? address : `http://${address}`);
+  if (url && /^(https?|socks5h?):$/.test(url.protocol)) return url;
+  throw new Error(
+    'a proxy, as in HTTP_PROXY or HTTPS_PROXY, must be an http://, https:// or socks5:// address',
+  );
+}
+
+export function isSocks(proxy: URL): boolean {
+  return proxy.protocol.startsWith('socks');
+}
+
+/** For an HTTP proxy whose address has a user. */
+export function proxyHeaders(proxy: URL): Record<string, string> {
+  if (proxy.username === '' && proxy.password === '') return {};
+  return { 'Proxy-Authorization': basicAuthorization(...userOf(proxy)) };
 }
 
 function exempts(rule: string, host: string, port: string): boolean {

@@ -1,43 +1,54 @@
-import { X509Certificate } from 'node:crypto';
 import { readdirSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { getCACertificates, setDefaultCACertificates } from 'node:tls';
+import { join } from 'node:path';
+import { createSecureContext, DEFAULT_CIPHERS, getCACertificates } from 'node:tls';
+import type { SecureContext } from 'node:tls';
 import type { Environment } from '../base/environment.ts';
 import { readTextOrEmpty } from '../base/files.ts';
+import type { Roots } from './settings.ts';
+import { readProxiesAndRoots } from './settings.ts';
+
+export interface TlsSettings {
+  /** Replaces the system's roots. */
+  ca?: string[] | undefined;
+  /** Joins the system's roots. */
+  extraCa?: string[] | undefined;
+  /** Checks no certificate. */
+  isInsecure?: boolean | undefined;
+  /** The name that the certificate must have, in place of the URL's. */
+  serverName?: string | undefined;
+  cert?: string | undefined;
+  key?: string | undefined;
+}
 
 const SYSTEM_FOLDERS = ['/etc/ssl/certs', '/etc/pki/tls/certs'];
 const SYSTEM_BUNDLE = '/etc/ssl/certs/ca-certificates.crt';
+const SSL_OP_LEGACY_SERVER_CONNECT = 0x4;
 
 /**
- * The roots that a Go program would trust: those in SSL_CERT_FILE and in the folders of
- * SSL_CERT_DIR, each with the system's as its default. Windows has no such files, but a store.
+ * Go trusts any certificate that it was given, be it a root, an intermediate or the leaf. It also
+ * takes RSA keys of 1024 bits, and servers that know nothing of secure renegotiation.
  */
-export function trustedRoots(env: Environment): string[] {
-  const folders = env('SSL_CERT_DIR') ? env('SSL_CERT_DIR').split(delimiter) : SYSTEM_FOLDERS;
-  const files = [env('SSL_CERT_FILE') || SYSTEM_BUNDLE, ...folders.flatMap(filesIn)];
-  const roots = [...new Set(files)].flatMap((file) => certificatesIn(readTextOrEmpty(file)));
+export const AS_IN_GO = {
+  allowPartialTrustChain: true,
+  ciphers: `${DEFAULT_CIPHERS}:@SECLEVEL=1`,
+  secureOptions: SSL_OP_LEGACY_SERVER_CONNECT,
+};
+
+export function secureContextOf(tls: TlsSettings, roots: Roots): SecureContext {
+  const ca = tls.isInsecure ? [] : [...(tls.ca ?? trustedRoots(roots)), ...(tls.extraCa ?? [])];
+  return createSecureContext({ ...AS_IN_GO, ca, cert: tls.cert, key: tls.key });
+}
+
+/** The roots that a Go program would trust. Windows has no files of them, but a store. */
+export function trustedRoots(given: Roots | Environment): string[] {
+  const { file, folders } = typeof given === 'function' ? readProxiesAndRoots(given).roots : given;
+  const listed = (folders.length > 0 ? folders : SYSTEM_FOLDERS).flatMap(filesIn);
+  const files = new Set([file || SYSTEM_BUNDLE, ...listed]);
+  const roots = [...files].flatMap((path) => certificatesIn(readTextOrEmpty(path)));
   if (readTextOrEmpty(SYSTEM_BUNDLE) === '') {
     roots.push(...getCACertificates('system'), ...getCACertificates('bundled'));
   }
-  return [...new Set(roots)];
-}
-
-let areLent = false;
-
-/** For connections that a library makes by itself, which would trust only Node's own roots. */
-export function lendRootsToLibraries(env: Environment): void {
-  if (areLent) return;
-  areLent = true;
-  setDefaultCACertificates([...getCACertificates(), ...trustedRoots(env).filter(isReadable)]);
-}
-
-/** One broken certificate would make Node refuse them all. */
-function isReadable(pem: string): boolean {
-  try {
-    return Boolean(new X509Certificate(pem));
-  } catch {
-    return false;
-  }
+  return [...new Set([...roots, ...getCACertificates('extra')])];
 }
 
 export function certificatesIn(pem: string): string[] {
@@ -50,4 +61,12 @@ function filesIn(folder: string): string[] {
   } catch {
     return [];
   }
+}
+
+/** @deprecated Goes with the old credential files. */
+export function lendRootsToLibraries(env: Environment): void {
+  const tls = process.getBuiltinModule('node:tls');
+  const create = tls.createSecureContext;
+  const ca = trustedRoots(env);
+  tls.createSecureContext = (options) => create({ ...AS_IN_GO, ...options, ca: options?.ca || ca });
 }

@@ -2,7 +2,7 @@ import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import type { Api } from '../kube/api.ts';
 import { ApiError, hasStatus } from '../kube/api.ts';
-import { isTransient } from '../kube/retry.ts';
+import { isTransient } from '../net/transient.ts';
 import type { Identity, Report } from './report.ts';
 import { annotationPatch } from './report.ts';
 import type { Writer } from './writer.ts';

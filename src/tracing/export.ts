@@ -5,9 +5,9 @@ import { resourceFromAttributes } from '@opentelemetry/resources';
 import type { Environment } from '../base/environment.ts';
 import { quote } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
-import { lendRootsToLibraries } from '../net/trust.ts';
+import { configureLibraries } from '../net/libraries.ts';
+import { readProxiesAndRoots } from '../net/settings.ts';
 import type { SpanRecord } from './record.ts';
-import { traceEndpoint } from './record.ts';
 
 type Exporter = Pick<OTLPTraceExporter, 'export'>;
 type Span = Parameters<Exporter['export']>[0][number];
@@ -17,8 +17,7 @@ const LIMIT_MS = 3000;
 
 /** The exporters read their endpoint, headers and certificates from the standard OTEL_ variables. */
 export async function exportSpans(spans: SpanRecord[], env: Environment): Promise<void> {
-  // Parsing the roots would delay the pod's end, and most collectors are plain.
-  if (!traceEndpoint(env).startsWith('http://')) lendRootsToLibraries(env);
+  configureLibraries(readProxiesAndRoots(env).roots);
   const exporter = await loadExporter(
     env('OTEL_EXPORTER_OTLP_TRACES_PROTOCOL') || env('OTEL_EXPORTER_OTLP_PROTOCOL'),
   );

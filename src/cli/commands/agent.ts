@@ -1,8 +1,8 @@
-import { delimiter } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { readDurationMs } from '../../base/environment.ts';
 import { quote } from '../../base/errors.ts';
 import { parseInteger } from '../../base/numbers.ts';
+import { readProxiesAndRoots } from '../../net/settings.ts';
 import { SIGTERM } from '../../osspecific/signals.ts';
 import { system } from '../../osspecific/system.ts';
 import { exitCodeOfSignal, ExitError } from '../../pod/exit-codes.ts';
@@ -41,11 +41,12 @@ async function readAgent(context: Context): Promise<Agent> {
     throw new Error(
       "ARGO_WORKFLOW_NAME is not set: this command runs only in a workflow's agent pod",
     );
-  const caFolders =
-    env('SSL_CERT_DIR') || CA_FOLDERS.map((folder) => root + folder).join(delimiter);
+  const network = readProxiesAndRoots(env);
+  if (network.roots.folders.length === 0)
+    network.roots.folders = CA_FOLDERS.map((folder) => root + folder);
   return {
     log,
-    env: (variable) => (variable === 'SSL_CERT_DIR' ? caFolders : env(variable)),
+    network,
     workflow: { name, uid: env('ARGO_WORKFLOW_UID') },
     plugins: readPlugins(context),
     workers: readWorkers(env),

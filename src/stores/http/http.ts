@@ -3,6 +3,7 @@ import { quote } from '../../base/errors.ts';
 import type { Json } from '../../base/json.ts';
 import { field, itemsOf, textOf } from '../../base/json.ts';
 import type { Client, Reply } from '../../net/client.ts';
+import { sendFollowing } from '../../net/redirects.ts';
 import type { Content, Download, Driver } from '../driver.ts';
 import { urlWithKey } from '../location.ts';
 import { Renewable } from '../renewable.ts';
@@ -21,7 +22,6 @@ import {
   rangeHeader,
 } from '../wire.ts';
 import { fetchOAuth2 } from './oauth2.ts';
-import { sendFollowing } from './redirects.ts';
 
 /** Plain GET and PUT, which WebHDFS speaks too. */
 export function openHttp(json: Json, context: StoreContext): Driver {
@@ -59,7 +59,11 @@ function httpDriver(json: Json, client: Client, authorization: Renewable<string>
     authorization.use(async (value) => {
       const headers = { ...ownHeaders, ...extra, ...(value && { authorization: value }) };
       const method = payload ? 'PUT' : 'GET';
-      const reply = await sendFollowing(client, { method, url: urlOf(key), headers, payload });
+      const reply = await sendFollowing(
+        client,
+        { method, url: urlOf(key), headers, payload },
+        { isUpload: payload !== undefined },
+      );
       if (isSuccess(reply)) return reply;
       reply.discard();
       throw refusal(reply, '', '');

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Environment } from '../../base/environment.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Json } from '../../base/json.ts';
 import { field, isPresent, textOf } from '../../base/json.ts';
@@ -7,6 +6,7 @@ import type { Log } from '../../base/log.ts';
 import type { Api } from '../../kube/api.ts';
 import { withRetries } from '../../kube/retry.ts';
 import { watchObject } from '../../kube/watch.ts';
+import type { NetworkSettings } from '../../net/settings.ts';
 import { runHttp } from './http.ts';
 import type { Outcome } from './node-result.ts';
 import type { Plugin } from './plugins.ts';
@@ -16,8 +16,7 @@ import { Tasks } from './tasks.ts';
 
 export interface Agent {
   api: Api;
-  /** For proxies and trusted roots. */
-  env: Environment;
+  network: NetworkSettings;
   log: Log;
   workflow: { name: string; uid: string };
   plugins: Plugin[];
@@ -81,7 +80,7 @@ async function runTask(agent: Agent, template: Json, signal: AbortSignal): Promi
     if (isPresent(field(template, 'plugin'))) {
       const workflow = { ...agent.workflow, namespace: agent.api.connection.namespace };
       const call = { workflow: { metadata: workflow }, template: template.value };
-      return await runPlugins(agent.plugins, call, signal);
+      return await runPlugins(agent, call, signal);
     }
     return once(
       'Error',

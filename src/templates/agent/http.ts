@@ -1,4 +1,3 @@
-import type { Environment } from '../../base/environment.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Json } from '../../base/json.ts';
 import { field, flagOf, isPresent, itemsOf, numberOf, textOf } from '../../base/json.ts';
@@ -6,13 +5,18 @@ import type { Log } from '../../base/log.ts';
 import { countdown } from '../../base/timers.ts';
 import type { Api } from '../../kube/api.ts';
 import { withRetries } from '../../kube/retry.ts';
+import { Client } from '../../net/client.ts';
+import { userHeaders } from '../../net/headers.ts';
+import type { Request } from '../../net/message.ts';
+import { isSuccess, payloadOf } from '../../net/message.ts';
+import type { NetworkSettings } from '../../net/settings.ts';
+import { parseHttpUrl } from '../../net/url.ts';
+import { fetchWhole } from './fetch.ts';
 import type { NodeResult } from './node-result.ts';
-import type { HttpRequest } from './redirects.ts';
-import { fetchFollowing, parseUrl } from './redirects.ts';
 
 export interface HttpContext {
   api: Api;
-  env: Environment;
+  network: NetworkSettings;
   log: Log;
 }
 
@@ -30,14 +34,22 @@ export async function runHttp(
     condition === ''
       ? undefined
       : (await import('./success-condition.ts')).compileCondition(condition, http);
-  const request = await readRequest(context, http, cancel);
+  const { request, secretHeaders } = await readRequest(context, http, cancel);
   const seconds = field(http, 'timeoutSeconds');
   using timeout = isPresent(seconds) ? countdown(numberOf(seconds) * 1000) : undefined;
   const signal = timeout ? AbortSignal.any([cancel, timeout.signal]) : cancel;
-  const response = await fetchFollowing(request, context.env, signal);
+  const isInsecure = flagOf(field(http, 'insecureSkipVerify'));
+  // Argo's agent knows no proxy when it skips the check.
+  const client = new Client({
+    ...context,
+    tls: { isInsecure },
+    prefersDirect: isInsecure,
+    stallMs: Infinity,
+  });
+  const response = await fetchWhole(client, { ...request, signal }, secretHeaders);
 
   const outputs = { result: response.body };
-  if (meets ? meets(response) : response.status >= 200 && response.status <= 299) {
+  if (meets ? meets(response) : isSuccess(response)) {
     return { phase: 'Succeeded', outputs };
   }
   const message = meets
@@ -50,26 +62,26 @@ async function readRequest(
   context: HttpContext,
   http: Json,
   signal: AbortSignal,
-): Promise<HttpRequest> {
-  const url = parseUrl('http.url', textOf(field(http, 'url')));
+): Promise<{ request: Request; secretHeaders: string[] }> {
+  const url = parseHttpUrl('http.url', textOf(field(http, 'url')));
   const headers: [string, string][] = [];
+  const secretHeaders: string[] = [];
   for (const header of itemsOf(field(http, 'headers'))) {
     const secret = field(field(header, 'valueFrom'), 'secretKeyRef');
     const value = isPresent(secret)
       ? await readSecret(context, secret, signal)
       : textOf(field(header, 'value'));
-    headers.push([textOf(field(header, 'name')), value]);
+    const name = textOf(field(header, 'name'));
+    headers.push([name, value]);
+    if (isPresent(secret)) secretHeaders.push(name);
   }
   const bodyFrom = field(http, 'bodyFrom');
-  return {
-    method: textOf(field(http, 'method')).toUpperCase() || 'GET',
-    url,
-    headers,
-    body: isPresent(bodyFrom)
-      ? Buffer.from(textOf(field(bodyFrom, 'bytes')), 'base64')
-      : Buffer.from(textOf(field(http, 'body'))),
-    skipsCertificateCheck: flagOf(field(http, 'insecureSkipVerify')),
-  };
+  const body = isPresent(bodyFrom)
+    ? Buffer.from(textOf(field(bodyFrom, 'bytes')), 'base64')
+    : Buffer.from(textOf(field(http, 'body')));
+  const method = textOf(field(http, 'method')).toUpperCase() || 'GET';
+  const payload = body.length > 0 ? payloadOf(body) : undefined;
+  return { request: { method, url, headers: userHeaders(headers), payload }, secretHeaders };
 }
 
 async function readSecret(

@@ -1,11 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { parseDuration } from '../../base/duration.ts';
 import type { Json } from '../../base/json.ts';
 import { field, isPresent, itemsOf, parseJson, textOf } from '../../base/json.ts';
+import type { Log } from '../../base/log.ts';
+import { retry } from '../../base/retry.ts';
 import { countdown } from '../../base/timers.ts';
-import { NetworkError } from '../../net/network-error.ts';
-import type { Fetched } from './fetch-once.ts';
-import { fetchOnce } from './fetch-once.ts';
+import { Client } from '../../net/client.ts';
+import { payloadOf } from '../../net/message.ts';
+import type { NetworkSettings } from '../../net/settings.ts';
+import { HttpError, isTransient } from '../../net/transient.ts';
+import type { Fetched } from './fetch.ts';
+import { fetchWhole } from './fetch.ts';
 import type { NodeResult, Outcome } from './node-result.ts';
 
 export interface Plugin {
@@ -18,27 +22,23 @@ export interface Plugin {
 
 const CALL_LIMIT_MS = 30_000;
 /** Plugins start alongside the agent, so early refusals are normal. */
-const PAUSES_MS = [1000, 2000, 4000, 8000];
+const PATIENCE_MS = 20_000;
 const LONGEST_MESSAGE = 4096;
 
 /** Asks each plugin in turn, until one answers with a node. */
 export async function runPlugins(
-  plugins: Plugin[],
+  { plugins, network, log }: { plugins: Plugin[]; network: NetworkSettings; log: Log },
   call: object,
   signal: AbortSignal,
 ): Promise<Outcome> {
-  const body = Buffer.from(JSON.stringify(call));
+  const client = new Client({ network, log, proxy: '' });
+  const body = JSON.stringify(call);
   for (const plugin of plugins) {
     if (!plugin.executesTemplates) continue;
-    const response = await askPatiently(plugin, body, signal);
+    const response = await retry({ patienceMs, signal }, () => ask(client, plugin, body, signal));
     if (response.status === 404) {
       plugin.executesTemplates = false;
       continue;
-    }
-    if (response.status !== 200) {
-      throw new Error(
-        `${response.status} ${response.statusText}: ${response.body.slice(0, LONGEST_MESSAGE)}`,
-      );
     }
     const reply = parseJson(`the reply of the plugin ${plugin.name}`, response.body);
     if (isPresent(field(reply, 'node'))) return readOutcome(reply);
@@ -46,31 +46,31 @@ export async function runPlugins(
   throw new Error('no plugin executed the template');
 }
 
-async function askPatiently(plugin: Plugin, body: Buffer, signal: AbortSignal): Promise<Fetched> {
-  for (const pause of PAUSES_MS) {
-    try {
-      const response = await ask(plugin, body, signal);
-      if (response.status !== 503) return response;
-    } catch (error) {
-      if (!(error instanceof NetworkError && error.isTransient)) throw error;
-    }
-    await sleep(pause, undefined, { signal });
-  }
-  return ask(plugin, body, signal);
+/** Only with a 503 does a plugin ask for another call. */
+function patienceMs(error: unknown): number {
+  return (error instanceof HttpError ? error.status === 503 : isTransient(error)) ? PATIENCE_MS : 0;
 }
 
 async function ask(
+  client: Client,
   { address, token }: Plugin,
-  body: Buffer,
-  cancel: AbortSignal,
+  body: string,
+  signal: AbortSignal,
 ): Promise<Fetched> {
   using limit = countdown(CALL_LIMIT_MS);
-  const options = {
+  const response = await fetchWhole(client, {
     method: 'POST',
+    url: new URL(`${address}/api/v1/template.execute`),
     headers: { 'Content-Type': 'application/json', Authorization: `Bearer ${token}` },
-    signal: AbortSignal.any([cancel, limit.signal]),
-  };
-  return await fetchOnce(new URL(`${address}/api/v1/template.execute`), options, body);
+    payload: payloadOf(body),
+    signal: AbortSignal.any([signal, limit.signal]),
+  });
+  const { status, statusText } = response;
+  if (status === 200 || status === 404) return response;
+  throw new HttpError(
+    status,
+    `${status} ${statusText}: ${response.body.slice(0, LONGEST_MESSAGE)}`,
+  );
 }
 
 function readOutcome(reply: Json): Outcome {

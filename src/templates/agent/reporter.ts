@@ -3,8 +3,8 @@ import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import { timerDelay } from '../../base/timers.ts';
 import { hasStatus, isTooLarge } from '../../kube/api.ts';
-import { isTransient } from '../../kube/retry.ts';
-import { BODY_LIMIT_BYTES } from './fetch-once.ts';
+import { isTransient } from '../../net/transient.ts';
+import { BODY_LIMIT_BYTES } from './fetch.ts';
 import type { NodeResult } from './node-result.ts';
 
 /** Merges results into `status.nodes`, in one try. */

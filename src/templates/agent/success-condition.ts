@@ -5,7 +5,7 @@ import { canonicalHeaderName } from '../expr/access.ts';
 import { compile } from '../expr/expr.ts';
 import type { Value } from '../expr/values.ts';
 import { asBool, HeaderMap } from '../expr/values.ts';
-import type { Fetched } from './fetch-once.ts';
+import type { Fetched } from './fetch.ts';
 
 /** Ample for any condition on a body that fits a result. More would hold up the other tasks. */
 const BUDGET = 2_000_000;
@@ -20,7 +20,7 @@ export function compileCondition(condition: string, http: Json): (response: Fetc
       });
     }
   };
-  const program = explaining(() => compile(condition, ['request', 'response'], BUDGET));
+  const program = explaining(() => compile(condition, ['request', 'response'], { budget: BUDGET }));
   return (response) =>
     explaining(() =>
       asBool(program({ request: requestValue(http), response: responseValue(response) })),

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../../base/json.ts';
 import { field, keysOf, textOf } from '../../base/json.ts';
+import { Limiter } from '../../base/limiter.ts';
 import type { Log } from '../../base/log.ts';
 import { timerDelay } from '../../base/timers.ts';
 import type { Outcome } from './node-result.ts';
@@ -17,13 +18,12 @@ export class Tasks {
   private readonly log: Log;
   private readonly seen = new Set<string>();
   private readonly listed = new Map<string, AbortController>();
-  private readonly queue: (() => void)[] = [];
-  private idleWorkers: number;
+  private readonly workers: Limiter;
 
   constructor(run: Run, reporter: Reporter, workers: number, log: Log) {
     this.run = run;
     this.reporter = reporter;
-    this.idleWorkers = workers;
+    this.workers = new Limiter(workers);
     this.log = log;
   }
 
@@ -49,30 +49,19 @@ export class Tasks {
 
   private async seeThrough(id: string, template: Json, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      const requeueMs = await this.withWorker(() => this.runOnce(id, template, signal));
+      const requeueMs = await this.runOnce(id, template, signal);
       if (requeueMs === 0) return;
       await sleep(timerDelay(requeueMs), undefined, { signal }).catch(() => {});
     }
   }
 
   private async runOnce(id: string, template: Json, signal: AbortSignal): Promise<number> {
+    using _worker = await this.workers.take();
     if (signal.aborted) return 0;
     const { result, requeueMs } = await this.run(template, signal);
     if (signal.aborted) return 0;
     this.log.info('ran a task', { nodeID: id, phase: result?.phase ?? '' });
     if (result) await this.reporter.report(id, result);
     return requeueMs;
-  }
-
-  private async withWorker<T>(work: () => Promise<T>): Promise<T> {
-    if (this.idleWorkers > 0) this.idleWorkers--;
-    else await new Promise<void>((resolve) => this.queue.push(resolve));
-    try {
-      return await work();
-    } finally {
-      const next = this.queue.shift();
-      if (next) next();
-      else this.idleWorkers++;
-    }
   }
 }

@@ -2,8 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { parseDuration } from '../../../src/base/duration.ts';
 import { backoffMs } from '../../../src/base/retry.ts';
 import { parseTime } from '../../../src/base/time.ts';
-import { retryAfterMs } from '../../../src/net/exchange.ts';
 import { proxyFor } from '../../../src/net/proxy.ts';
+import { readProxiesAndRoots } from '../../../src/net/settings.ts';
+import { retryAfterMs } from '../../../src/net/transient.ts';
 
 describe('a duration', () => {
   test.for([
@@ -68,5 +69,5 @@ test.for([
   ['http://example.com', '', false],
 ])('%s with NO_PROXY=%s uses HTTPS_PROXY: %s', ([url, exempt, isUsed]) => {
   const env = (name) => ({ HTTPS_PROXY: 'proxy:3128', no_proxy: exempt })[name] ?? '';
-  expect(proxyFor(new URL(url), env)).toBe(isUsed ? 'http://proxy:3128' : undefined);
+  expect(proxyFor(new URL(url), readProxiesAndRoots(env).proxies)).toBe(isUsed ? 'proxy:3128' : '');
 });
