@@ -3,7 +3,7 @@ import { field, isPresent, itemsOf, textOf } from '../../base/json.ts';
 import type { Template } from '../../pod/template.ts';
 import type { StoreContext } from '../../stores/store.ts';
 import type { Outputs } from '../../taskresult/report.ts';
-import { compile } from '../expr/expr.ts';
+import { compileAsync } from '../expr/expr.ts';
 import { toJson } from '../expr/format.ts';
 import type { Value } from '../expr/values.ts';
 import { listKeys } from './list-keys.ts';
@@ -17,9 +17,13 @@ export async function runData({ json }: Template, context: StoreContext): Promis
   const artifact = field(field(data, 'source'), 'artifactPaths');
   if (!isPresent(artifact)) throw new Error(`${SOURCE}: no valid source is used for data template`);
   // First, since a listing can take long.
-  const steps = itemsOf(field(data, 'transformation')).map((step, index) =>
-    compileStep(textOf(field(step, 'expression')), index),
-  );
+  const steps = itemsOf(field(data, 'transformation')).map((step, index) => {
+    try {
+      return compileAsync(textOf(field(step, 'expression')) || 'data', ['data']);
+    } catch (error) {
+      throw failureOf(index, error);
+    }
+  });
   const keys = await listKeys(artifact, field(json, 'archiveLocation'), context).catch(
     (error: unknown) => {
       throw new Error(`${SOURCE}: unable to source artifact paths: ${messageOf(error)}`, {
@@ -28,21 +32,16 @@ export async function runData({ json }: Template, context: StoreContext): Promis
     },
   );
   context.log.info('listed the source', { keys: String(keys.length) });
-  return { result: toJson(steps.reduce((value: Value, step) => step(value), keys)) };
-}
-
-function compileStep(expression: string, index: number): (data: Value) => Value {
-  if (expression === '') return (data) => data;
-  const program = inStep(index, () => compile(expression, ['data']));
-  return (data) => inStep(index, () => program({ data }));
-}
-
-function inStep<T>(index: number, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw new Error(`${TRANSFORMATION}: error processing data step ${index}: ${messageOf(error)}`, {
-      cause: error,
+  let value: Value = keys;
+  for (const [index, step] of steps.entries()) {
+    value = await step({ data: value }, context.signal).catch((error: unknown) => {
+      throw failureOf(index, error);
     });
   }
+  return { result: toJson(value) };
+}
+
+function failureOf(index: number, cause: unknown): Error {
+  const message = `${TRANSFORMATION}: error processing data step ${index}: ${messageOf(cause)}`;
+  return new Error(message, { cause });
 }

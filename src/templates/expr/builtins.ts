@@ -3,6 +3,7 @@ import { NUMBER_FUNCTIONS } from './numbers.ts';
 import { PREDICATE_FUNCTIONS } from './predicates.ts';
 import type { Builtin } from './signature.ts';
 import { TEXT_FUNCTIONS } from './text.ts';
+import { TIME_FUNCTIONS } from './time/functions.ts';
 
 export const BUILTINS = new Map(
   Object.entries<Builtin>({
@@ -10,8 +11,6 @@ export const BUILTINS = new Map(
     ...COLLECTION_FUNCTIONS,
     ...TEXT_FUNCTIONS,
     ...NUMBER_FUNCTIONS,
+    ...TIME_FUNCTIONS,
   }),
 );
-
-/** Names that Expr has and we don't. */
-export const UNSUPPORTED = ['now', 'date', 'duration', 'timezone', '$env'];

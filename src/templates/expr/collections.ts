@@ -1,13 +1,22 @@
 import { toText } from './format.ts';
-import { takes } from './signature.ts';
+import { looksUp, takes } from './signature.ts';
 import type { Value } from './values.ts';
-import { areEqual, asArray, asIndex, asMap, compare, isNumeric, typeOf } from './values.ts';
+import {
+  areEqual,
+  asArray,
+  asIndex,
+  asMap,
+  compare,
+  GoValue,
+  isNumeric,
+  typeOf,
+} from './values.ts';
 
 export const COLLECTION_FUNCTIONS = {
-  len: takes(1, 1, (value) => BigInt(lengthOf(value))),
-  first: takes(1, 1, (items) => get(items, 0n)),
-  last: takes(1, 1, (items) => get(items, -1n)),
-  get: takes(2, 2, get),
+  len: looksUp(1, (value) => BigInt(lengthOf(value))),
+  first: looksUp(1, (items) => get(items, 0n)),
+  last: looksUp(1, (items) => get(items, -1n)),
+  get: looksUp(2, get),
   take: takes(2, 2, take),
   reverse: takes(1, 1, (items) => asArray(items).toReversed()),
   uniq: takes(1, 1, (items) => unique(asArray(items))),
@@ -33,8 +42,9 @@ function lengthOf(value: Value): number {
   // A header that is missing reads as nil, and has no values.
   if (value === null) return 0;
   if (typeof value === 'string') return value.replace(/[\udc00-\udfff]/g, '').length;
-  if (typeof value !== 'object') throw new Error(`${typeOf(value)} has no length`);
-  return value instanceof Map ? value.size : value.length;
+  if (Array.isArray(value)) return value.length;
+  if (value instanceof Map) return value.size;
+  throw new Error(`${typeOf(value)} has no length`);
 }
 
 function get(base: Value, key: Value): Value {
@@ -51,7 +61,10 @@ function take(items: Value, count: Value): Value {
 function unique(items: Value[]): Value[] {
   const kept = new Map<string, Value[]>();
   return items.filter((item) => {
-    const text = toText(isNumeric(item) ? Number(item) : item);
+    if (!areEqual(item, item)) return true;
+    const text = toText(
+      item instanceof GoValue ? item.number : isNumeric(item) ? Number(item) : item,
+    );
     const alike = kept.get(text) ?? [];
     if (alike.some((other) => areEqual(item, other))) return false;
     kept.set(text, [...alike, item]);

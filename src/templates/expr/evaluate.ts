@@ -1,5 +1,8 @@
 import { messageOf } from '../../base/errors.ts';
-import { callMethod, member, slice } from './access.ts';
+import { member, slice } from './access.ts';
+import type { Budget, Work } from './budget.ts';
+import { sizeOf } from './budget.ts';
+import { callMethod } from './methods.ts';
 import { applyBinary, applyUnary } from './operators.ts';
 import type { Link, Node } from './syntax.ts';
 import { ExprError } from './tokens.ts';
@@ -7,21 +10,47 @@ import type { Value } from './values.ts';
 import { asArray, asBool } from './values.ts';
 
 type Scope = ReadonlyMap<string, Value>;
+type NodeOf<Kind> = Extract<Node, { kind: Kind }>;
 
-export interface Budget {
-  left: number;
-}
-
-/** The nodes whose value is new. */
-const MAKING = ['call', 'binary', 'array', 'map'];
-/** About what one item of an array takes. */
-const CHARACTERS_PER_UNIT = 32;
-
-export function evaluate(node: Node, scope: Scope, budget: Budget): Value {
+export function* evaluate(node: Node, scope: Scope, budget: Budget): Work<Value> {
   try {
-    const value = compute(node, scope, budget);
-    if (budget.left !== Infinity) charge(budget, MAKING.includes(node.kind) ? value : null);
-    return value;
+    budget.spend(1);
+    if (budget.isDueToPause()) yield;
+    switch (node.kind) {
+      case 'literal':
+        return node.value;
+      case 'name':
+        return scope.get(node.name) ?? null;
+      case 'array':
+        return budget.made(yield* evaluateAll(node.items, scope, budget));
+      case 'map': {
+        const map = new Map<Value, Value>();
+        for (const [key, value] of node.entries) {
+          map.set(yield* evaluate(key, scope, budget), yield* evaluate(value, scope, budget));
+        }
+        return budget.made(map);
+      }
+      case 'unary':
+        return applyUnary(node.operator, yield* evaluate(node.operand, scope, budget));
+      case 'binary': {
+        const left = yield* evaluate(node.left, scope, budget);
+        if (isDecisive(node.operator, left)) return left;
+        return applyBinary(node.operator, left, yield* evaluate(node.right, scope, budget), budget);
+      }
+      case 'if': {
+        const isTrue = asBool(yield* evaluate(node.condition, scope, budget));
+        return yield* evaluate(isTrue ? node.ifTrue : node.ifFalse, scope, budget);
+      }
+      case 'let': {
+        const value = yield* evaluate(node.value, scope, budget);
+        budget.read(scope.size);
+        return yield* evaluate(node.body, new Map(scope).set(node.name, value), budget);
+      }
+      case 'chain':
+        return yield* follow(yield* evaluate(node.base, scope, budget), node.links, scope, budget);
+      case 'call':
+        return yield* call(node, scope, budget);
+    }
   } catch (error) {
     if (error instanceof ExprError) throw error;
     const culprit = node.kind === 'call' ? `${node.name}: ` : '';
@@ -29,56 +58,56 @@ export function evaluate(node: Node, scope: Scope, budget: Budget): Value {
   }
 }
 
-function compute(node: Node, scope: Scope, budget: Budget): Value {
-  const of = (child: Node): Value => evaluate(child, scope, budget);
-  switch (node.kind) {
-    case 'literal':
-      return node.value;
-    case 'name':
-      return scope.get(node.name) ?? null;
-    case 'array':
-      return node.items.map(of);
-    case 'map':
-      return new Map(node.entries.map(([key, value]) => [of(key), of(value)]));
-    case 'unary':
-      return applyUnary(node.operator, of(node.operand));
-    case 'binary':
-      return applyBinary(node.operator, of(node.left), () => of(node.right));
-    case 'if':
-      return of(asBool(of(node.condition)) ? node.ifTrue : node.ifFalse);
-    case 'let':
-      return evaluate(node.body, new Map(scope).set(node.name, of(node.value)), budget);
-    case 'chain':
-      return follow(of(node.base), node.links, of);
-    case 'call': {
-      if ('apply' in node.builtin) return node.builtin.apply(...node.args.map(of));
-      const [items, predicate, extra] = node.args;
-      const inner = new Map(scope);
-      const step = (item: Value, index: number, sum: Value = null): Value => {
-        if (predicate === undefined) return item;
-        inner.set('#', item).set('#index', BigInt(index)).set('#acc', sum);
-        return evaluate(predicate, inner, budget);
-      };
-      return node.builtin.iterate(asArray(items && of(items)), step, extra && of(extra));
-    }
-  }
+function* evaluateAll(nodes: Node[], scope: Scope, budget: Budget): Work<Value[]> {
+  const values: Value[] = [];
+  for (const node of nodes) values.push(yield* evaluate(node, scope, budget));
+  return values;
 }
 
-function follow(base: Value, links: Link[], of: (node: Node) => Value): Value {
+/** Whether the left operand is the result, so that the right one is never run. */
+function isDecisive(operator: string, left: Value): boolean {
+  if (operator === '??') return left !== null;
+  if (operator === '&&' || operator === 'and') return !asBool(left);
+  return (operator === '||' || operator === 'or') && asBool(left);
+}
+
+function* call({ builtin, args }: NodeOf<'call'>, scope: Scope, budget: Budget): Work<Value> {
+  if ('apply' in builtin) {
+    const values = yield* evaluateAll(args, scope, budget);
+    if (builtin.isLookUp && typeof values[0] !== 'string') return builtin.apply(...values);
+    budget.read(sizeOf(values));
+    return budget.made(builtin.apply(...values));
+  }
+  const [list, predicate, last] = args;
+  const items = asArray(list && (yield* evaluate(list, scope, budget)));
+  const extra = last && (yield* evaluate(last, scope, budget));
+  budget.read(scope.size + (predicate ? 0 : items.length));
+  const inner = new Map(scope);
+  function* step(item: Value, index: number, sum: Value = null): Work<Value> {
+    if (predicate === undefined) return item;
+    inner.set('#', item).set('#index', BigInt(index)).set('#acc', sum);
+    return yield* evaluate(predicate, inner, budget);
+  }
+  return budget.made(yield* builtin.iterate(items, step, extra));
+}
+
+function* follow(base: Value, links: Link[], scope: Scope, budget: Budget): Work<Value> {
   let value = base;
   for (const link of links) {
     if (value === null && link.isOptional) return null;
-    if (link.kind === 'member') value = member(value, of(link.key));
-    else if (link.kind === 'method') value = callMethod(value, link.name, of(link.key));
-    else value = slice(value, link.from && of(link.from), link.to && of(link.to));
+    if (link.kind === 'member') {
+      if (typeof value === 'string') budget.read(value.length);
+      value = member(value, yield* evaluate(link.key, scope, budget));
+    } else if (link.kind === 'method') {
+      const args = yield* evaluateAll(link.args, scope, budget);
+      budget.read(sizeOf(args));
+      value = budget.made(callMethod(value, link.name, args));
+    } else {
+      const from = link.from && (yield* evaluate(link.from, scope, budget));
+      const to = link.to && (yield* evaluate(link.to, scope, budget));
+      if (typeof value === 'string') budget.read(sizeOf(value));
+      value = budget.made(slice(value, from, to));
+    }
   }
   return value;
-}
-
-/** A part that is shared counts each time, since it does so when it is printed or compared. */
-function charge(budget: Budget, value: Value): void {
-  budget.left -= typeof value === 'string' ? 1 + value.length / CHARACTERS_PER_UNIT : 1;
-  if (budget.left < 0) throw new Error('memory budget exceeded');
-  if (value === null || typeof value !== 'object') return;
-  for (const item of value.values()) charge(budget, item);
 }

@@ -1,11 +1,14 @@
 // The Expr language (expr-lang.org), interpreted from its syntax tree. docs/expr.md lists what is supported.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Work } from './budget.ts';
+import { Budget } from './budget.ts';
 import { BUILTINS } from './builtins.ts';
 import { evaluate } from './evaluate.ts';
 import { Parser } from './parser.ts';
 import type { Builtin } from './signature.ts';
 import type { Value } from './values.ts';
 
-export type Program = (variables: Record<string, Value>) => Value;
+type Variables = Record<string, Value>;
 
 export interface Options {
   /** Bounds the steps of one run and the size of what they handle, for a process that has other work to do. */
@@ -15,13 +18,45 @@ export interface Options {
 }
 
 /** Throws on bad syntax, and on a variable that is not among `names`. */
-export function compile(source: string, names: string[], options: Options | number = {}): Program {
-  const { budget = Infinity, functions = {} }: Options =
-    typeof options === 'number' ? { budget: options } : options;
-  const tree = new Parser(
-    source,
-    names,
-    new Map([...BUILTINS, ...Object.entries(functions)]),
-  ).parse();
-  return (variables) => evaluate(tree, new Map(Object.entries(variables)), { left: budget });
+export function compile(
+  source: string,
+  names: string[],
+  options: Options | number = {},
+): (variables: Variables) => Value {
+  const start = prepare(source, names, typeof options === 'number' ? { budget: options } : options);
+  return (variables) => {
+    for (const work = start(variables); ;) {
+      const { done, value } = work.next();
+      if (done) return value;
+    }
+  };
+}
+
+/** The same, but a run lets the process see to its signals and sockets, and ends when `signal` fires. */
+export function compileAsync(
+  source: string,
+  names: string[],
+  options: Options = {},
+): (variables: Variables, signal: AbortSignal) => Promise<Value> {
+  const start = prepare(source, names, options);
+  return async (variables, signal) => {
+    for (const work = start(variables); ; await nextTurn()) {
+      signal.throwIfAborted();
+      const { done, value } = work.next();
+      if (done) return value;
+    }
+  };
+}
+
+function prepare(
+  source: string,
+  names: string[],
+  { budget = Infinity, functions = {} }: Options,
+): (variables: Variables) => Work<Value> {
+  const known = new Map([...BUILTINS, ...Object.entries(functions)]);
+  const tree = new Parser(source, [...names, '$env'], known).parse();
+  return (variables) => {
+    const all = new Map(Object.entries(variables));
+    return evaluate(tree, new Map(all).set('$env', all), new Budget(budget));
+  };
 }

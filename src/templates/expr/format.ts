@@ -1,6 +1,6 @@
 import { isObject } from '../../base/json.ts';
 import type { Value } from './values.ts';
-import { compare } from './values.ts';
+import { Bytes, compare, GoValue } from './values.ts';
 
 /** As Go writes JSON: keys in order, and the characters that HTML minds escaped. */
 export function toJson(value: Value, indent = ''): string {
@@ -37,6 +37,8 @@ export function toText(value: Value): string {
 
 function writeJson(value: Value, indent: string, margin: string): string {
   if (typeof value === 'bigint') return String(value);
+  if (value instanceof GoValue) return value.toJson();
+  if (value instanceof Bytes) return `"${Buffer.from(value.map(Number)).toString('base64')}"`;
   if (typeof value === 'number' && !Number.isFinite(value)) {
     throw new Error(`JSON can't hold ${floatText(value)}`);
   }

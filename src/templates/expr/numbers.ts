@@ -3,8 +3,9 @@ import { flatten } from './collections.ts';
 import type { Builtin } from './signature.ts';
 import { takes } from './signature.ts';
 import type { Numeric, Value } from './values.ts';
-import { asInt, asNumeric, compare, wrapInt } from './values.ts';
+import { asInt, asNumeric, compare, GoValue, wrapInt } from './values.ts';
 
+const WHOLE_TYPES = ['time.Duration', 'time.Month', 'time.Weekday'];
 const INTEGER = /^[+-]?\d+$/;
 const FLOAT = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
@@ -16,8 +17,8 @@ export const NUMBER_FUNCTIONS = {
   floor: rounding(Math.floor),
   // Halves go away from zero.
   round: rounding((value) => Math.sign(value) * Math.round(Math.abs(value))),
-  max: ofAll((all) => all.toSorted(compare).at(-1) ?? null),
-  min: ofAll((all) => all.toSorted(compare).at(0) ?? null),
+  max: takes(1, Infinity, (...args) => inOrder(args).at(-1) ?? null),
+  min: takes(1, Infinity, (...args) => inOrder(args).at(0) ?? null),
   mean: ofAll(mean),
   median: ofAll((all) =>
     mean(all.toSorted(compare).slice((all.length - 1) >> 1, (all.length >> 1) + 1)),
@@ -34,6 +35,7 @@ export const NUMBER_FUNCTIONS = {
 
 function toInt(value: Value): bigint {
   if (typeof value === 'bigint') return value;
+  if (value instanceof GoValue && WHOLE_TYPES.includes(value.type)) return value.number;
   if (typeof value !== 'string') return wrapInt(BigInt(Math.trunc(toFloat(value))));
   if (!INTEGER.test(value) || wrapInt(BigInt(value)) !== BigInt(value)) {
     throw new Error(`${quote(value)} is not an int`);
@@ -49,6 +51,12 @@ function toFloat(value: Value): number {
 
 function rounding(round: (value: number) => number): Builtin {
   return takes(1, 1, (value) => round(Number(asNumeric(value))));
+}
+
+function inOrder(args: Value[]): Value[] {
+  return flatten(args)
+    .map((value) => (value instanceof GoValue ? value : asNumeric(value)))
+    .sort(compare);
 }
 
 /** Takes numbers, and arrays of them. */

@@ -1,9 +1,14 @@
 import { RE2JS } from 're2js';
-import type { Numeric, Value } from './values.ts';
+import type { Budget } from './budget.ts';
+import { sizeOf } from './budget.ts';
+import { Duration } from './time/duration.ts';
+import { Time } from './time/time.ts';
+import type { Value } from './values.ts';
 import {
   areEqual,
   asArray,
   asBool,
+  asIndex,
   asInt,
   asNumeric,
   asString,
@@ -14,55 +19,51 @@ import {
   wrapInt,
 } from './values.ts';
 
-type Operator = (a: Value, b: Value) => Value;
+type Operator = (a: Value, b: Value, budget: Budget) => Value;
 
+/** The pattern matcher is written in JavaScript, and far slower than a search for a text. */
+const CHARACTERS_MATCHED_PER_UNIT = 8;
+
+const second: Operator = (_a, b) => b;
 const power: Operator = (a, b) => Number(asNumeric(a)) ** Number(asNumeric(b));
 const OPERATORS = new Map(
   Object.entries<Operator>({
-    '==': areEqual,
-    '!=': (a, b) => !areEqual(a, b),
-    '<': (a, b) => compare(a, b) < 0,
-    '>': (a, b) => compare(a, b) > 0,
-    '<=': (a, b) => compare(a, b) <= 0,
-    '>=': (a, b) => compare(a, b) >= 0,
-    '+': add,
-    '-': (a, b) =>
-      arithmetic(
-        '-',
-        a,
-        b,
-        (x, y) => x - y,
-        (x, y) => x - y,
-      ),
-    '*': (a, b) =>
-      arithmetic(
-        '*',
-        a,
-        b,
-        (x, y) => x * y,
-        (x, y) => x * y,
-      ),
+    // These are reached only if the left operand didn't decide.
+    '??': second,
+    '&&': second,
+    and: second,
+    '||': second,
+    or: second,
+    '==': comparing(areEqual),
+    '!=': comparing((a, b) => !areEqual(a, b)),
+    '<': comparing((a, b) => compare(a, b) < 0),
+    '>': comparing((a, b) => compare(a, b) > 0),
+    '<=': comparing((a, b) => compare(a, b) <= 0),
+    '>=': comparing((a, b) => compare(a, b) >= 0),
+    '+': (a, b, budget) => budget.made(add(a, b)),
+    '-': subtract,
+    '*': multiply,
     '/': (a, b) => Number(asNumeric(a)) / Number(asNumeric(b)),
     '%': remainder,
     '**': power,
     '^': power,
-    '..': range,
+    '..': (a, b, budget) => budget.made(range(wholePart(a), wholePart(b))),
     in: isIn,
-    contains: onStrings((text, part) => text.includes(part)),
+    contains: onStrings((text, part, budget) => {
+      budget.read(sizeOf(text));
+      return text.includes(part);
+    }),
     startsWith: onStrings((text, part) => text.startsWith(part)),
     endsWith: onStrings((text, part) => text.endsWith(part)),
-    matches: onStrings((text, pattern) => compilePattern(pattern).test(text)),
+    matches: onStrings(matches),
   }),
 );
 
-/** `right` is called only if its value is needed. */
-export function applyBinary(operator: string, left: Value, right: () => Value): Value {
-  if (operator === '??') return left ?? right();
-  if (operator === '&&' || operator === 'and') return asBool(left) && right();
-  if (operator === '||' || operator === 'or') return asBool(left) || right();
+/** An operator whose work grows with its operands charges that to `budget`. */
+export function applyBinary(operator: string, left: Value, right: Value, budget: Budget): Value {
   const apply = OPERATORS.get(operator);
   if (apply === undefined) throw new Error(`unknown operator ${operator}`);
-  return apply(left, right());
+  return apply(left, right, budget);
 }
 
 export function applyUnary(operator: string, operand: Value): Value {
@@ -72,26 +73,35 @@ export function applyUnary(operator: string, operand: Value): Value {
 }
 
 export function add(a: Value, b: Value): Value {
+  if (typeof a === 'bigint' && typeof b === 'bigint') return wrapInt(a + b);
+  if (isNumeric(a) && isNumeric(b)) return Number(a) + Number(b);
   if (typeof a === 'string' && typeof b === 'string') return a + b;
-  return arithmetic(
-    '+',
-    a,
-    b,
-    (x, y) => x + y,
-    (x, y) => x + y,
-  );
+  if (a instanceof Duration && b instanceof Duration) return new Duration(a.number + b.number);
+  if (a instanceof Time && b instanceof Duration) return a.plus(b.number);
+  if (a instanceof Duration && b instanceof Time) return b.plus(a.number);
+  throw invalid(a, '+', b);
 }
 
-function arithmetic(
-  operator: string,
-  a: Value,
-  b: Value,
-  onInts: (a: bigint, b: bigint) => bigint,
-  onFloats: (a: number, b: number) => number,
-): Numeric {
-  if (typeof a === 'bigint' && typeof b === 'bigint') return wrapInt(onInts(a, b));
-  if (isNumeric(a) && isNumeric(b)) return onFloats(Number(a), Number(b));
-  throw new Error(`invalid operation: ${typeOf(a)} ${operator} ${typeOf(b)}`);
+function subtract(a: Value, b: Value): Value {
+  if (typeof a === 'bigint' && typeof b === 'bigint') return wrapInt(a - b);
+  if (isNumeric(a) && isNumeric(b)) return Number(a) - Number(b);
+  if (a instanceof Duration && b instanceof Duration) return new Duration(a.number - b.number);
+  if (a instanceof Time && b instanceof Duration) return a.plus(-b.number);
+  if (a instanceof Time && b instanceof Time) return a.since(b);
+  throw invalid(a, '-', b);
+}
+
+/** A duration times a float is a float. */
+function multiply(a: Value, b: Value): Value {
+  const x = a instanceof Duration ? a.number : a;
+  const y = b instanceof Duration ? b.number : b;
+  if (!isNumeric(x) || !isNumeric(y)) throw invalid(a, '*', b);
+  if (typeof x === 'number' || typeof y === 'number') return Number(x) * Number(y);
+  return a instanceof Duration || b instanceof Duration ? new Duration(x * y) : wrapInt(x * y);
+}
+
+function invalid(a: Value, operator: string, b: Value): Error {
+  return new Error(`invalid operation: ${typeOf(a)} ${operator} ${typeOf(b)}`);
 }
 
 function remainder(a: Value, b: Value): Value {
@@ -99,25 +109,64 @@ function remainder(a: Value, b: Value): Value {
   return asInt(a) % asInt(b);
 }
 
-function range(first: Value, last: Value): Value {
-  const length = Math.max(0, Number(asInt(last) - asInt(first)) + 1);
+function wholePart(value: Value): bigint {
+  return typeof value === 'bigint' ? value : BigInt(asIndex(value));
+}
+
+function range(first: bigint, last: bigint): Value {
+  const length = Math.max(0, Number(last - first) + 1);
   checkSize(length);
-  return Array.from({ length }, (_item, index) => asInt(first) + BigInt(index));
+  return Array.from({ length }, (_item, index) => first + BigInt(index));
 }
 
-function isIn(needle: Value, haystack: Value): boolean {
+function comparing(test: (a: Value, b: Value) => boolean): Operator {
+  return (a, b, budget) => {
+    budget.read(Math.min(sizeOf(a), sizeOf(b)));
+    return test(a, b);
+  };
+}
+
+/** The strings and numbers of arrays that were searched, so that `all(a, # in b)` takes linear time. */
+const indexes = new WeakMap<Value[], Set<Value>>();
+const FEWEST_INDEXED = 32;
+
+function isIn(needle: Value, haystack: Value, budget: Budget): boolean {
+  budget.read(sizeOf(needle));
   if (haystack instanceof Map) return haystack.has(needle);
-  return haystack !== null && asArray(haystack).some((item) => areEqual(item, needle));
+  const items = asArray(haystack ?? []);
+  // Larger ints can differ and yet be one float.
+  const isExact = isNumeric(needle) && Math.abs(Number(needle)) <= Number.MAX_SAFE_INTEGER;
+  if (items.length < FEWEST_INDEXED || !(isExact || typeof needle === 'string')) {
+    budget.read(Math.min(sizeOf(items), items.length * sizeOf(needle)));
+    return items.some((item) => areEqual(item, needle));
+  }
+  const keyOf = (item: Value): Value => (typeof item === 'bigint' ? Number(item) : item);
+  let index = indexes.get(items);
+  if (index === undefined) {
+    budget.read(sizeOf(items));
+    indexes.set(items, (index = new Set(items.map(keyOf))));
+  }
+  return index.has(keyOf(needle));
 }
 
-function onStrings(test: (a: string, b: string) => boolean): Operator {
-  return (a, b) => a !== null && b !== null && test(asString(a), asString(b));
+function onStrings(test: (text: string, part: string, budget: Budget) => boolean): Operator {
+  return (a, b, budget) => {
+    budget.read(sizeOf(b));
+    return a !== null && b !== null && test(asString(a), asString(b), budget);
+  };
 }
 
-let lastPattern: RE2JS | undefined;
+const patterns = new Map<string, RE2JS>();
+const MOST_PATTERNS = 32;
 
-/** Go's syntax, and time that is linear in the text. A filter uses one pattern for every item. */
-function compilePattern(pattern: string): RE2JS {
-  if (lastPattern?.pattern() !== pattern) lastPattern = RE2JS.compile(pattern);
-  return lastPattern;
+/** Go's syntax, and time that is linear in the text. A filter uses the same few patterns for every item. */
+function matches(text: string, pattern: string, budget: Budget): boolean {
+  budget.spend(text.length / CHARACTERS_MATCHED_PER_UNIT);
+  let compiled = patterns.get(pattern);
+  if (compiled === undefined) {
+    budget.spend(pattern.length * CHARACTERS_MATCHED_PER_UNIT);
+    if (patterns.size === MOST_PATTERNS) patterns.clear();
+    patterns.set(pattern, (compiled = RE2JS.compile(pattern)));
+  }
+  return compiled.test(text);
 }

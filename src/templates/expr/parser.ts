@@ -1,11 +1,10 @@
-import { UNSUPPORTED } from './builtins.ts';
+import { METHOD_NAMES } from './methods.ts';
 import type { Builtin } from './signature.ts';
 import type { Link, Node } from './syntax.ts';
 import {
   BINARY_PRECEDENCE,
   CHAINING,
   CONSTANTS,
-  METHODS,
   NEGATABLE,
   PREDICATE_NAMES,
   RIGHT_ASSOCIATIVE,
@@ -115,6 +114,7 @@ export class Parser {
     if (text === '[')
       return { kind: 'array', items: this.list(']', () => this.expression()), place };
     if (text === '{') return { kind: 'map', entries: this.list('}', () => this.entry()), place };
+    if (text === ':' && tokens.accept(':')) return this.call(tokens.word(), []);
     if (token.kind !== 'word') throw unexpected(token);
     if (CONSTANTS.has(text)) return { kind: 'literal', value: CONSTANTS.get(text) ?? null, place };
     if (tokens.current.text === '(') return this.call(token, []);
@@ -153,8 +153,9 @@ export class Parser {
     if (tokens.current.text !== '(') {
       return { kind: 'member', key: { kind: 'literal', value: name, place }, isOptional };
     }
-    if (!METHODS.includes(name)) throw new ExprError(`the method ${name} is not supported`, place);
-    return { kind: 'method', name, key: this.enclosed('(', ')'), isOptional };
+    if (!METHOD_NAMES.has(name)) throw new ExprError(`the method ${name} is not supported`, place);
+    tokens.expect('(');
+    return { kind: 'method', name, args: this.list(')', () => this.expression()), isOptional };
   }
 
   private call(token: Token, piped: Node[]): Node {
@@ -205,8 +206,5 @@ export class Parser {
 }
 
 function unknownName({ text, place }: Token): Error {
-  const message = UNSUPPORTED.includes(text)
-    ? `${text} is not supported by this executor`
-    : `unknown name ${text}`;
-  return new ExprError(message, place);
+  return new ExprError(`unknown name ${text}`, place);
 }

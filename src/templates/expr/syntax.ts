@@ -15,11 +15,11 @@ export type Node = { place: string } & (
   | { kind: 'call'; name: string; builtin: Builtin; args: Node[] }
 );
 
-/** What follows a value: `.key`, `[key]`, `[from:to]` or `.Method(key)`. */
+/** What follows a value: `.key`, `[key]`, `[from:to]` or `.Method(args)`. */
 export type Link = { isOptional: boolean } & (
   | { kind: 'member'; key: Node }
   | { kind: 'slice'; from: Node | undefined; to: Node | undefined }
-  | { kind: 'method'; name: string; key: Node }
+  | { kind: 'method'; name: string; args: Node[] }
 );
 
 const LEVELS: [number, string][] = [
@@ -49,4 +49,3 @@ export const CONSTANTS = new Map<string, Value>(
 );
 /** The names that a predicate has besides those around it. */
 export const PREDICATE_NAMES = ['#', '#index', '#acc'];
-export const METHODS = ['Get', 'Values'];

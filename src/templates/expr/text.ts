@@ -40,7 +40,8 @@ function ofTwo(least: number, apply: (text: string, part: string) => Value): Bui
 function trim(text: Value, unwanted?: Value): string {
   if (unwanted === undefined) return asString(text).trim();
   const characters = Array.from(asString(text));
-  const stays = (character: string): boolean => !asString(unwanted).includes(character);
+  const cut = new Set(asString(unwanted));
+  const stays = (character: string): boolean => !cut.has(character);
   return characters
     .slice(characters.findIndex(stays), characters.findLastIndex(stays) + 1)
     .join('');

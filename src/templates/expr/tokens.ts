@@ -1,6 +1,6 @@
 import { quote } from '../../base/errors.ts';
 import type { Value } from './values.ts';
-import { wrapInt } from './values.ts';
+import { Bytes, wrapInt } from './values.ts';
 
 export interface Token {
   kind: 'literal' | 'word' | 'symbol' | 'end';
@@ -15,6 +15,7 @@ const BLANK = /(?:\s|\/\/.*|\/\*[^]*?\*\/)*/y;
 const NUMBER =
   /0[xX][\da-fA-F_]+|0[oO][0-7_]+|0[bB][01_]+|(?:\d[\d_]*(?:\.(?!\.)[\d_]*)?|\.\d[\d_]*)(?:[eE][+-]?\d+)?/y;
 const STRING = /"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`]|``)*`/y;
+const BYTES = /[bB](?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')/y;
 const WORD = /[\p{L}_$#][\p{L}\d_$]*/uy;
 const SYMBOL = /\?\?|\?\.(?!\d)|\.\.|\*\*|&&|\|\||[=!<>]=|[-+*/%^<>=!?:;,.|()[\]{}]/y;
 const ESCAPE =
@@ -89,6 +90,7 @@ export class Tokens {
     let text: string;
     if ((text = this.match(NUMBER))) return token('literal', text, readNumber(text, place));
     if ((text = this.match(STRING))) return token('literal', text, readString(text, place));
+    if ((text = this.match(BYTES))) return token('literal', text, readBytes(text, place));
     if ((text = this.match(WORD))) return token('word', text);
     if ((text = this.match(SYMBOL))) return token('symbol', text);
     if (this.at === this.source.length) return token('end', '');
@@ -140,6 +142,18 @@ function readNumber(text: string, place: string): Value {
 function readString(text: string, place: string): string {
   const body = text.slice(1, -1);
   if (text.startsWith('`')) return body.replaceAll('``', '`');
+  return unescape(body, place);
+}
+
+/** An escape stands for one byte here, and for a whole character in a string. */
+function readBytes(text: string, place: string): Bytes {
+  const body = Buffer.from(text.slice(2, -1)).toString('latin1');
+  const isWide = body.matchAll(ESCAPE).some(([escape]) => /^.u/i.test(escape));
+  if (isWide) throw new ExprError('invalid char escape', place);
+  return Bytes.fromBuffer(Buffer.from(unescape(body, place), 'latin1'));
+}
+
+function unescape(body: string, place: string): string {
   return body.replace(ESCAPE, (_whole, code: string) => {
     const plain = ESCAPED.get(code);
     if (plain !== undefined) return plain;

@@ -1,15 +1,46 @@
 /** An int is a bigint and a float is a number, since the two divide and print differently. */
-export type Value = null | boolean | bigint | number | string | Value[] | Map<Value, Value>;
+export type Value =
+  null | boolean | bigint | number | string | GoValue | Value[] | Map<Value, Value>;
 export type Numeric = bigint | number;
 
 /** As many as Expr's own memory budget allows. */
 const MOST_ITEMS = 1_000_000;
+const SURROGATE = /[\ud800-\udfff]/;
 
 /** HTTP headers, which also have the methods Get and Values. */
 export class HeaderMap extends Map<Value, Value> {}
 
+/** An array of ints that JSON holds as base64. What a function makes of it is a plain array. */
+export class Bytes extends Array<Value> {
+  static override get [Symbol.species](): ArrayConstructor {
+    return Array;
+  }
+
+  static fromBuffer(buffer: Buffer): Bytes {
+    return Bytes.from(buffer, (byte) => BigInt(byte));
+  }
+}
+
+/** A value of one of Go's types for time. Those of one type are ordered by `number`. */
+export abstract class GoValue {
+  readonly type: string;
+  readonly number: bigint;
+
+  constructor(type: string, number: bigint) {
+    this.type = type;
+    this.number = number;
+  }
+
+  abstract toString(): string;
+
+  toJson(): string {
+    return String(this.number);
+  }
+}
+
 export function typeOf(value: Value): string {
   if (value === null) return 'nil';
+  if (value instanceof GoValue) return value.type;
   if (typeof value === 'object') return Array.isArray(value) ? 'array' : 'map';
   if (isNumeric(value)) return typeof value === 'bigint' ? 'int' : 'float';
   return typeof value === 'string' ? 'string' : 'bool';
@@ -74,18 +105,24 @@ export function areEqual(a: Value, b: Value): boolean {
       b.has(key) && areEqual(item, b.get(key) ?? null);
     return a.size === b.size && a.entries().every(isShared);
   }
-  return a === b;
+  if (!(a instanceof GoValue && b instanceof GoValue) || a.type !== b.type) return a === b;
+  return a.type === 'time.Location' ? String(a) === String(b) : a.number === b.number;
 }
 
 /** Negative if `a` comes first, and NaN if either is NaN. Strings are ordered by their bytes. */
 export function compare(a: Value, b: Value): number {
   if (isNumeric(a) && isNumeric(b)) return a < b ? -1 : a > b ? 1 : areEqual(a, b) ? 0 : NaN;
   if (typeof a === 'string' && typeof b === 'string') {
+    // JavaScript's own order differs only for these.
+    if (!SURROGATE.test(a) && !SURROGATE.test(b)) return a < b ? -1 : Number(a > b);
     return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  }
+  if (a instanceof GoValue && b instanceof GoValue && a.type === b.type) {
+    return compare(a.number, b.number);
   }
   throw new Error(`can't compare ${typeOf(a)} with ${typeOf(b)}`);
 }
 
-function wrongType(wanted: string, value: Value): Error {
+export function wrongType(wanted: string, value: Value): Error {
   return new Error(`expected ${wanted}, got ${typeOf(value)}`);
 }
