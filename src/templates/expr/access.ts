@@ -5,7 +5,8 @@ import { asIndex, Bytes, isNumeric, typeOf } from './values.ts';
 /** A missing key gives nil, and a negative index counts from the end. */
 export function member(base: Value, key: Value): Value {
   if (base instanceof Map) return base.get(key) ?? null;
-  if (typeof base === 'string' && isNumeric(key)) return member(Bytes.fromBuffer(Buffer.from(base)), key);
+  if (typeof base === 'string' && isNumeric(key))
+    return member(Bytes.fromBuffer(Buffer.from(base)), key);
   if (!Array.isArray(base) || !isNumeric(key)) {
     throw new Error(`cannot fetch ${toText(key)} from ${typeOf(base)}`);
   }

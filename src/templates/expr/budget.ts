@@ -1,3 +1,4 @@
+import { Time } from './time/time.ts';
 import type { Value } from './values.ts';
 import { checkSize } from './values.ts';
 
@@ -11,6 +12,9 @@ const LARGEST_VALUE = 16_000_000;
 const UNITS_BETWEEN_PAUSES = 20_000;
 /** Going over an item costs far less than making one. */
 const READS_PER_UNIT = 8;
+
+/** Calendars and time zones are slow. */
+const UNITS_PER_DATE = 30;
 
 const sizes = new WeakMap<object, number>();
 
@@ -35,7 +39,7 @@ export class Budget {
 
   made(value: Value): Value {
     checkSize(sizeOf(value), LARGEST_VALUE);
-    this.spend(sizeOf(value));
+    this.spend(value instanceof Time ? UNITS_PER_DATE : sizeOf(value));
     return value;
   }
 

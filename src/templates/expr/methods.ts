@@ -32,6 +32,9 @@ const OF_TIME: Methods<Time> = {
   Nanosecond: (time) => BigInt(time.clock().nanosecond),
   Weekday: (time) => new Weekday(time.clock().weekday),
   YearDay: (time) => BigInt(time.clock().yearDay),
+  // Of a method's two results, Expr takes the first.
+  ISOWeek: (time) => BigInt(addDate(time, 0, 0, 4 - (time.clock().weekday || 7)).clock().year),
+  Zone: (time) => time.clock().abbreviation(),
   Unix: (time) => floorDivide(time.number, SECOND),
   UnixMilli: (time) => floorDivide(time.number, MILLISECOND),
   UnixMicro: (time) => floorDivide(time.number, MICROSECOND),

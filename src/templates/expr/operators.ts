@@ -2,7 +2,7 @@ import { RE2JS } from 're2js';
 import type { Budget } from './budget.ts';
 import { sizeOf } from './budget.ts';
 import { Duration } from './time/duration.ts';
-import { Time } from './time/time.ts';
+import { Month, Time, Weekday } from './time/time.ts';
 import type { Value } from './values.ts';
 import {
   areEqual,
@@ -23,6 +23,8 @@ type Operator = (a: Value, b: Value, budget: Budget) => Value;
 
 /** The pattern matcher is written in JavaScript, and far slower than a search for a text. */
 const CHARACTERS_MATCHED_PER_UNIT = 8;
+/** Its time also grows with the size of the pattern. */
+const INSTRUCTIONS_PER_PASS = 100;
 
 const second: Operator = (_a, b) => b;
 const power: Operator = (a, b) => Number(asNumeric(a)) ** Number(asNumeric(b));
@@ -34,8 +36,8 @@ const OPERATORS = new Map(
     and: second,
     '||': second,
     or: second,
-    '==': comparing(areEqual),
-    '!=': comparing((a, b) => !areEqual(a, b)),
+    '==': comparing(equals),
+    '!=': comparing((a, b) => !equals(a, b)),
     '<': comparing((a, b) => compare(a, b) < 0),
     '>': comparing((a, b) => compare(a, b) > 0),
     '<=': comparing((a, b) => compare(a, b) <= 0),
@@ -119,6 +121,12 @@ function range(first: bigint, last: bigint): Value {
   return Array.from({ length }, (_item, index) => first + BigInt(index));
 }
 
+/** As in Go, `date.Month() == 8` is a mistake, and not merely false. */
+function equals(a: Value, b: Value): boolean {
+  if ((a instanceof Month || a instanceof Weekday) && isNumeric(b)) throw invalid(a, '==', b);
+  return areEqual(a, b);
+}
+
 function comparing(test: (a: Value, b: Value) => boolean): Operator {
   return (a, b, budget) => {
     budget.read(Math.min(sizeOf(a), sizeOf(b)));
@@ -138,7 +146,7 @@ function isIn(needle: Value, haystack: Value, budget: Budget): boolean {
   const isExact = isNumeric(needle) && Math.abs(Number(needle)) <= Number.MAX_SAFE_INTEGER;
   if (items.length < FEWEST_INDEXED || !(isExact || typeof needle === 'string')) {
     budget.read(Math.min(sizeOf(items), items.length * sizeOf(needle)));
-    return items.some((item) => areEqual(item, needle));
+    return items.some((item) => equals(needle, item));
   }
   const keyOf = (item: Value): Value => (typeof item === 'bigint' ? Number(item) : item);
   let index = indexes.get(items);
@@ -161,12 +169,13 @@ const MOST_PATTERNS = 32;
 
 /** Go's syntax, and time that is linear in the text. A filter uses the same few patterns for every item. */
 function matches(text: string, pattern: string, budget: Budget): boolean {
-  budget.spend(text.length / CHARACTERS_MATCHED_PER_UNIT);
   let compiled = patterns.get(pattern);
   if (compiled === undefined) {
     budget.spend(pattern.length * CHARACTERS_MATCHED_PER_UNIT);
     if (patterns.size === MOST_PATTERNS) patterns.clear();
     patterns.set(pattern, (compiled = RE2JS.compile(pattern)));
   }
+  const passes = Math.ceil(compiled.programSize() / INSTRUCTIONS_PER_PASS);
+  budget.spend((passes * text.length) / CHARACTERS_MATCHED_PER_UNIT);
   return compiled.test(text);
 }

@@ -19,7 +19,9 @@ export const PREDICATE_FUNCTIONS = {
   count: ofResults(1, 2, (results) => BigInt(results.filter(asBool).length)),
   filter: ofResults(2, 2, (results, items) => items.filter((_item, at) => asBool(results[at]))),
   map: ofResults(2, 2, (results) => results),
-  sum: ofResults(1, 2, (results) => results.reduce(add, results[0] instanceof Duration ? new Duration(0n) : 0n)),
+  sum: ofResults(1, 2, (results) =>
+    results.reduce(add, results[0] instanceof Duration ? new Duration(0n) : 0n),
+  ),
   groupBy: ofResults(2, 2, groupBy),
   sortBy: ofResults(2, 3, sortBy),
   reduce: iterates(2, 3, reduce),

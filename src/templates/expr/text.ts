@@ -13,8 +13,8 @@ export const TEXT_FUNCTIONS = {
   trimSuffix: ofTwo(1, (text, part) =>
     text.endsWith(part) ? text.slice(0, text.length - part.length) : text,
   ),
-  upper: takes(1, 1, (text) => asString(text).toUpperCase()),
-  lower: takes(1, 1, (text) => asString(text).toLowerCase()),
+  upper: takes(1, 1, (text) => changeCase(text, (part) => part.toUpperCase())),
+  lower: takes(1, 1, (text) => changeCase(text, (part) => part.toLowerCase())),
   split: takes(2, 3, split),
   splitAfter: takes(2, 3, splitAfter),
   replace: takes(3, 4, replace),
@@ -37,14 +37,19 @@ function ofTwo(least: number, apply: (text: string, part: string) => Value): Bui
   return takes(least, 2, (text, part = ' ') => apply(asString(text), asString(part)));
 }
 
+/** Go changes one character at a time, and never into several: `ß` stays. */
+function changeCase(text: Value, change: (part: string) => string): string {
+  return asString(text).replace(/\p{ASCII}+|./gsu, (part) =>
+    change(part).length === part.length ? change(part) : part,
+  );
+}
+
 function trim(text: Value, unwanted?: Value): string {
-  if (unwanted === undefined) return asString(text).trim();
-  const characters = Array.from(asString(text));
-  const cut = new Set(asString(unwanted));
-  const stays = (character: string): boolean => !cut.has(character);
-  return characters
-    .slice(characters.findIndex(stays), characters.findLastIndex(stays) + 1)
+  const cut = [...new Set(unwanted === undefined ? [] : asString(unwanted))]
+    .map((character) => `\\u{${character.codePointAt(0)?.toString(16)}}`)
     .join('');
+  const stays = `[^${unwanted === undefined ? '\\p{White_Space}' : cut}]`;
+  return new RegExp(`${stays}(?:.*${stays})?`, 'su').exec(asString(text))?.[0] ?? '';
 }
 
 /** With a limit, the last piece holds the rest. */

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { BUILTINS } from '../../../src/templates/expr/builtins.ts';
-import { compile } from '../../../src/templates/expr/expr.ts';
+import { compile, compileAsync } from '../../../src/templates/expr/expr.ts';
 import { toJson } from '../../../src/templates/expr/format.ts';
 import { takes } from '../../../src/templates/expr/signature.ts';
 import { ExprError } from '../../../src/templates/expr/tokens.ts';
@@ -33,8 +33,8 @@ test.for([
   ['data\n  | sprig(1)', 'unknown name sprig (2:5)'],
   ['#', 'unknown name #'],
   ['filter(data, true) + #', 'unknown name #'],
-  ['now() > 1', 'now is not supported by this executor'],
-  ['data.Year()', 'the method Year is not supported'],
+  ['now().GobEncode()', 'the method GobEncode is not supported'],
+  ['b"\\u00e9"', 'invalid char escape'],
   ['len()', 'not enough arguments to call len'],
   ['data +', 'unexpected end of the expression'],
   ['data data', 'unexpected token "data"'],
@@ -55,6 +55,11 @@ test.for([
   ['"a" matches "("', 'missing closing )'],
   ['fromJSON("{hunter2")', 'fromJSON: the text is not valid JSON (1:1)'],
   ['1 / 0', "JSON can't hold +Inf"],
+  ['now().Month() == 8', 'invalid operation: time.Month == int'],
+  ['data.Year()', 'array has no method Year'],
+  ['date("2023-02-30")', '"2023-02-30" is not a date such as'],
+  ['duration("1d")', '"1d" is not a duration such as'],
+  ['timezone("Europe/Zürich")', 'unknown time zone "Europe/Zürich"'],
   ['1..2000000', 'memory budget exceeded'],
   ['repeat("ab", 100000000)', 'memory budget exceeded'],
 ])('explains why %j fails', ([source, message]) => {
@@ -66,8 +71,27 @@ test.for([
   'reduce(1..60, #acc + #acc, "x")',
   'string(reduce(1..60, [#acc, #acc], 1))',
   'let a = reduce(1..60, [#acc, #acc], 1); a == a',
+  'let a = 1..20000; count(a, [#] in a)',
+  'let a = 1..20000; count(a, a == a)',
+  'let a = 1..20000; count(a, len(a[1:]) > 0)',
+  'let s = repeat("a", 200000); count(1..2000, s contains "b")',
+  'let s = repeat("a", 200000); count(1..2000, s startsWith s)',
+  'let s = repeat("a", 200000); count(1..2000, s < s)',
+  'let s = repeat("a", 200000); count(1..2000, s matches "b")',
+  'let s = repeat("a", 200000); count(1..2000, s[0] > 0)',
+  'let s = repeat("a", 200000); count(1..2000, len(s) > 0)',
 ])('ends %j at its budget', (source) => {
   expect(() => evaluate(source, 200_000)).toThrow('memory budget exceeded');
+});
+
+test('searches one long array for each item of another within a budget that grows as they do', () => {
+  const source = 'let have = map(1..50000, string(#)); all(reverse(have), # in have)';
+  expect(evaluate(source, 600_000)).toBe('true');
+});
+
+test('lets timers run during a long expression, and ends it when told to', async () => {
+  const run = compileAsync('let a = 1..300000; count(a, [-#] in a)', []);
+  await expect(run({}, AbortSignal.timeout(10))).rejects.toThrow('aborted due to timeout');
 });
 
 test("calls the caller's functions, with or without a prefix", () => {

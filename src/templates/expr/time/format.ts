@@ -1,9 +1,8 @@
 import type { Clock } from './layout.ts';
-import { FIELD, MONTHS, NUMBERS, WEEKDAYS } from './layout.ts';
+import { MONTHS, NUMBERS, splitLayout, WEEKDAYS } from './layout.ts';
 
 export function formatTime(clock: Clock, layout: string): string {
-  return layout
-    .split(FIELD)
+  return splitLayout(layout)
     .map((piece, index) => (index % 2 === 0 ? piece : formatField(clock, piece)))
     .join('');
 }

@@ -7,8 +7,8 @@ export const MONTHS =
 export const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
 export const RFC_3339 = '2006-01-02T15:04:05.999999999Z07:00';
 
-/** Splitting a layout by this gives its plain text and its fields in turn. */
-export const FIELD =
+const LONGEST_LAYOUT = 1000;
+const FIELD =
   /(January|Jan(?![a-z])|Monday|Mon(?![a-z])|MST|PM|pm|2006|002|__2|_2(?!006)|0[1-6]|15|[1-5]|[-Z]07(?:0000|:00:00|00|:00)?|[.,](?:0+|9+)(?!\d))/;
 
 /** What a calendar and a clock show. January is 1. */
@@ -52,3 +52,11 @@ export const NUMBERS = new Map(
     '5': 'second',
   }),
 );
+
+/** Its plain text and its fields in turn. */
+export function splitLayout(layout: string): string[] {
+  if (layout.length > LONGEST_LAYOUT) {
+    throw new Error(`a layout has at most ${LONGEST_LAYOUT} characters`);
+  }
+  return layout.split(FIELD);
+}

@@ -1,5 +1,5 @@
 import type { Reading } from './layout.ts';
-import { FIELD, MONTHS, NUMBERS, WEEKDAYS } from './layout.ts';
+import { MONTHS, NUMBERS, splitLayout, WEEKDAYS } from './layout.ts';
 import { Time } from './time.ts';
 import type { Zone } from './zone.ts';
 import { fixedZone, LOCAL, readOffset, UTC } from './zone.ts';
@@ -18,7 +18,7 @@ export function parseTime(text: string, layout: string, zone: Zone | undefined):
 
 function splitFields(text: string, layout: string): Fields | undefined {
   const fields: Fields = new Map();
-  const pieces = layout.split(FIELD);
+  const pieces = splitLayout(layout);
   let at = 0;
   function take(pattern: string, flags = ''): string | undefined {
     const sticky = Object.assign(new RegExp(pattern, `y${flags}`), { lastIndex: at });
@@ -37,7 +37,7 @@ function splitFields(text: string, layout: string): Fields | undefined {
     fields.set(isFraction.test(piece) ? '.' : piece.includes('07') ? 'Z' : piece, found);
     // Seconds may have a fraction that the layout lacks.
     if (NUMBERS.get(piece) === 'second' && !isFraction.test(pieces[index + 2] ?? '')) {
-      fields.set('.', take('[.,]\\d+') ?? '');
+      fields.set('.', take('[.,]\\d+') ?? fields.get('.') ?? '');
     }
   }
   return at === text.length ? fields : undefined;
