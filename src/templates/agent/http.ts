@@ -49,7 +49,7 @@ export async function runHttp(
   const response = await fetchWhole(client, { ...request, signal }, secretHeaders);
 
   const outputs = { result: response.body };
-  if (meets ? meets(response) : isSuccess(response)) {
+  if (meets ? await meets(response, cancel) : isSuccess(response)) {
     return { phase: 'Succeeded', outputs };
   }
   const message = meets

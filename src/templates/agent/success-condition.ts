@@ -2,29 +2,31 @@ import { messageOf } from '../../base/errors.ts';
 import type { Json } from '../../base/json.ts';
 import { field, isPresent, itemsOf, textOf } from '../../base/json.ts';
 import { canonicalHeaderName } from '../expr/access.ts';
-import { compile } from '../expr/expr.ts';
+import { compileAsync } from '../expr/expr.ts';
 import type { Value } from '../expr/values.ts';
-import { asBool, HeaderMap } from '../expr/values.ts';
+import { asBool, Bytes, HeaderMap } from '../expr/values.ts';
 import type { Fetched } from './fetch.ts';
 
 /** Ample for any condition on a body that fits a result. More would hold up the other tasks. */
 const BUDGET = 2_000_000;
 
-export function compileCondition(condition: string, http: Json): (response: Fetched) => boolean {
-  const explaining = <T>(work: () => T): T => {
-    try {
-      return work();
-    } catch (error) {
-      throw new Error(`unable to evaluate expression '${condition}': ${messageOf(error)}`, {
-        cause: error,
-      });
-    }
-  };
-  const program = explaining(() => compile(condition, ['request', 'response'], { budget: BUDGET }));
-  return (response) =>
-    explaining(() =>
-      asBool(program({ request: requestValue(http), response: responseValue(response) })),
-    );
+export function compileCondition(
+  condition: string,
+  http: Json,
+): (response: Fetched, signal: AbortSignal) => Promise<boolean> {
+  function explain(error: unknown): never {
+    const message = `unable to evaluate expression '${condition}': ${messageOf(error)}`;
+    throw new Error(message, { cause: error });
+  }
+  try {
+    const run = compileAsync(condition, ['request', 'response'], { budget: BUDGET });
+    return (response, signal) =>
+      run({ request: requestValue(http), response: responseValue(response) }, signal)
+        .then(asBool)
+        .catch(explain);
+  } catch (error) {
+    return explain(error);
+  }
 }
 
 function requestValue(http: Json): Value {
@@ -39,7 +41,7 @@ function requestValue(http: Json): Value {
     method: textOf(field(http, 'method')),
     url: textOf(field(http, 'url')),
     body: textOf(field(http, 'body')),
-    bodyBytes: Array.from(bytes, (byte) => BigInt(byte)),
+    bodyBytes: Bytes.fromBuffer(bytes),
     headers: new HeaderMap(headers),
   });
 }

@@ -21,9 +21,9 @@ export interface Options {
 export function compile(
   source: string,
   names: string[],
-  options: Options | number = {},
+  options: Options = {},
 ): (variables: Variables) => Value {
-  const start = prepare(source, names, typeof options === 'number' ? { budget: options } : options);
+  const start = prepare(source, names, options);
   return (variables) => {
     for (const work = start(variables); ;) {
       const { done, value } = work.next();
