@@ -1,10 +1,12 @@
 import { setImmediate as turn } from 'node:timers/promises';
+import { crc32 } from 'node:zlib';
 import type { Files } from '../osspecific/host.ts';
 import { ByteReader } from './byte-reader.ts';
 import { TreeEncoder } from './encoder.ts';
-import type { Entry, Survey } from './format.ts';
+import type { Entry, Irregularity, Survey } from './format.ts';
 import type { Bytes, Item } from './item.ts';
 import * as format from './format.ts';
+import { failureAt } from './walk.ts';
 
 const PIECE_BYTES = 256 * 1024;
 const LARGEST_NOTE_BYTES = 64 * 1024;
@@ -14,11 +16,17 @@ export interface Tree extends AsyncDisposable {
   survey: Survey;
   isFolder: boolean;
   items: AsyncIterable<Item>;
+  /** Set this to go on in spite of one. What it throws ends the reading. The default is `refuse`. */
+  onIrregular?: OnIrregular;
 }
+
+type OnIrregular = (kind: Irregularity, name: Buffer) => void;
 
 /** The fault lies with the step's files, not with the store. */
 export class Unreadable extends Error {}
 export class Missing extends Unreadable {}
+/** Another reading may succeed. */
+export class Changed extends Unreadable {}
 
 interface Frame {
   type: number;
@@ -45,51 +53,86 @@ async function* encode(encoder: TreeEncoder): Bytes {
 /** Throws Truncated, now or from the items, if the stream breaks off. */
 export async function decodeTree(stream: Bytes): Promise<Tree> {
   const reader = new ByteReader(stream);
+  const first = async (type: number): Promise<Buffer> =>
+    payloadOf(reader, await next(reader, refuse, type));
   try {
-    const survey = format.decodeSurvey(await payloadOf(reader, await next(reader, format.SURVEY)));
-    const root = format.decodeEntry(await payloadOf(reader, await next(reader, format.ENTRY)));
-    return {
+    const survey = format.decodeSurvey(await first(format.SURVEY));
+    const root = format.decodeEntry(await first(format.ENTRY));
+    const tree: Tree = {
       survey,
       isFolder: root.kind === 'folder',
-      items: itemsFrom(root, reader),
+      items: itemsFrom(root, reader, (kind, name) => (tree.onIrregular ?? refuse)(kind, name)),
       [Symbol.asyncDispose]: () => reader[Symbol.asyncDispose](),
     };
+    return tree;
   } catch (error) {
     await reader[Symbol.asyncDispose]();
     throw error;
   }
 }
 
-async function* itemsFrom(root: Entry, reader: ByteReader): AsyncIterable<Item> {
+export function refuse(kind: Irregularity, name: Buffer): never {
+  if (kind === 'unlisted') throw new Unreadable(failureAt(name, 'permission denied').message);
+  const fix = 'stop whatever writes to it before the command ends';
+  throw new Changed(failureAt(name, `changed while it was being read; ${fix}`).message);
+}
+
+async function* itemsFrom(
+  root: Entry,
+  reader: ByteReader,
+  onIrregular: OnIrregular,
+): AsyncIterable<Item> {
   for (let entry = root; ;) {
-    let unannounced = entry.size;
-    let frameEnd = reader.position;
-    const nextData = async (): Promise<number> => {
-      const { size } = await next(reader, format.DATA);
-      unannounced -= size;
-      frameEnd = reader.position + size;
-      return size;
-    };
-    const content = async function* (): Bytes {
-      while (unannounced > 0) yield* reader.take(await nextData());
-    };
-    yield { ...entry, content: content() };
-    for (await reader.skipTo(frameEnd); unannounced > 0; await reader.skipTo(frameEnd)) {
-      await nextData();
-    }
-    const frame = await next(reader, format.ENTRY, format.END);
+    const content = contentOf(entry, reader, onIrregular);
+    // Without `return`, so that a caller who stops early leaves the rest for the loop below.
+    const unclosable = { next: () => content.next() };
+    yield { ...entry, content: { [Symbol.asyncIterator]: () => unclosable } };
+    while (!(await content.next()).done);
+    const frame = await next(reader, onIrregular, format.ENTRY, format.END);
     if (frame.type === format.END) return;
     entry = format.decodeEntry(await payloadOf(reader, frame));
   }
 }
 
-async function next(reader: ByteReader, ...expected: number[]): Promise<Frame> {
-  const header = await reader.exactly(format.FRAME_HEADER_BYTES);
-  const frame = { type: header.readUInt8(0), size: header.readUInt32LE(1) };
-  if (expected.includes(frame.type)) return frame;
-  if (frame.type !== format.FAILED && frame.type !== format.MISSING) throw corrupt();
-  const cause = (await payloadOf(reader, frame)).toString();
-  throw frame.type === format.MISSING ? new Missing(cause) : new Unreadable(cause);
+async function* contentOf(
+  entry: Entry,
+  reader: ByteReader,
+  onIrregular: OnIrregular,
+): AsyncGenerator<Buffer> {
+  let sum = 0;
+  let secondSum: number | undefined;
+  for (let left = entry.size; left > 0;) {
+    const { type, size } = await next(reader, onIrregular, format.DATA, format.REREAD);
+    if (type === format.REREAD) {
+      secondSum ??= 0;
+      for await (const chunk of reader.take(size)) secondSum = crc32(chunk, secondSum);
+      continue;
+    }
+    if ((left -= size) < 0) throw corrupt();
+    if (secondSum !== undefined && secondSum !== sum) onIrregular('rewritten', entry.name);
+    for await (const chunk of reader.take(size)) {
+      if (left > 0) sum = crc32(chunk, sum);
+      yield chunk;
+    }
+  }
+}
+
+async function next(
+  reader: ByteReader,
+  onIrregular: OnIrregular,
+  ...expected: number[]
+): Promise<Frame> {
+  for (;;) {
+    const header = await reader.exactly(format.FRAME_HEADER_BYTES);
+    const frame = { type: header.readUInt8(0), size: header.readUInt32LE(1) };
+    if (expected.includes(frame.type)) return frame;
+    const payload = await payloadOf(reader, frame);
+    if (frame.type === format.MISSING) throw new Missing(payload.toString());
+    if (frame.type === format.FAILED) throw new Unreadable(payload.toString());
+    if (frame.type !== format.IRREGULAR) throw corrupt();
+    const { kind, name } = format.decodeIrregularity(payload);
+    onIrregular(kind, name);
+  }
 }
 
 function payloadOf(reader: ByteReader, { size }: Frame): Promise<Buffer> {

@@ -10,7 +10,9 @@ import {
   FAILED,
   frame,
   FRAME_HEADER_BYTES,
+  irregularFrame,
   MISSING,
+  REREAD,
   SURVEY,
   writeFrameHeader,
 } from './format.ts';
@@ -21,8 +23,6 @@ import { failureAt, kindOf, Walk } from './walk.ts';
 const FRAME_ROOM_BYTES = 16 * 1024;
 /** A slow file system must not keep the caller from its other duties. */
 const TURN_MS = 20;
-const CHANGED =
-  'changed while it was being read; stop whatever writes to it before the command ends';
 
 interface OpenFile {
   name: Buffer;
@@ -39,6 +39,8 @@ export class TreeEncoder {
   private stage: 'start' | 'survey' | 'entries' = 'start';
   private file: OpenFile | undefined = undefined;
   private position = 0;
+  /** Held back while a file that was written to is read again. Otherwise -1. */
+  private lastByte = -1;
   /** In hex, by a file's identity. */
   private readonly firstNames = new Map<string, string>();
 
@@ -72,11 +74,14 @@ export class TreeEncoder {
 
   private step(room: Buffer): number {
     const file = this.file;
-    if (file !== undefined) return this.readData(file, room);
+    if (file !== undefined) return this.readOn(file, room);
+    const vanished = this.stage === 'entries' ? this.walk.vanished.pop() : undefined;
+    if (vanished !== undefined) return irregularFrame('vanished', vanished).copy(room);
     if (this.stage === 'start') return this.checkRoot(room);
     const visit = this.walk.next();
     if (this.stage === 'entries') {
-      return visit === undefined ? this.finish(room, END, '') : this.describe(visit, room);
+      if (visit !== undefined) return this.describe(visit, room);
+      return this.walk.vanished.length > 0 ? 0 : this.finish(room, END, '');
     }
     if (visit !== undefined) return 0;
     const survey = this.walk.survey();
@@ -110,8 +115,12 @@ export class TreeEncoder {
         modified: Math.floor(status.modifiedMs / 1000),
         size: kind === 'file' ? status.size : 0,
       });
-      return frame(ENTRY, entry).copy(room);
+      const notice = visit.isUnlisted ? irregularFrame('unlisted', name).copy(room) : 0;
+      return notice + frame(ENTRY, entry).copy(room, notice);
     } catch (error) {
+      if (name.length > 0 && hasErrno(error, 'ENOENT')) {
+        return irregularFrame('vanished', name).copy(room);
+      }
       throw failureAt(name, reasonOf(error));
     }
   }
@@ -121,7 +130,7 @@ export class TreeEncoder {
     this.file = { name: visit.name, fd, status: visit.status };
     this.position = 0;
     const status = this.files.statusOfOpen(fd);
-    if (kindOf(status) !== 'file') throw new Error(CHANGED);
+    if (kindOf(status) !== 'file') throw new Error('is no longer a regular file');
     this.file = { name: visit.name, fd, status };
     if (status.size === 0) this.close();
     return status;
@@ -135,24 +144,51 @@ export class TreeEncoder {
     return Buffer.from(first ?? '', 'hex');
   }
 
-  private readData(file: OpenFile, room: Buffer): number {
-    const { size, modifiedMs } = file.status;
+  private readOn(file: OpenFile, room: Buffer): number {
     try {
-      const wanted = Math.min(room.length - FRAME_HEADER_BYTES, size - this.position);
-      const count = readSync(file.fd, room, FRAME_HEADER_BYTES, wanted, null);
-      if (count === 0) throw new Error(CHANGED);
-      this.position += count;
-      if (this.position === size) {
-        // Before the last bytes go out, since a store may take those for the end of the object.
-        const now = this.files.statusOfOpen(file.fd);
-        if (now.size !== size || now.modifiedMs !== modifiedMs) throw new Error(CHANGED);
-        this.close();
-      }
-      writeFrameHeader(room, DATA, count);
-      return FRAME_HEADER_BYTES + count;
+      return this.lastByte < 0 ? this.readData(file, room) : this.readAgain(file, room);
     } catch (error) {
       throw failureAt(file.name, reasonOf(error));
     }
+  }
+
+  private readData(file: OpenFile, room: Buffer): number {
+    const { size, modifiedMs } = file.status;
+    const count = this.read(file, room, size);
+    if (count === 0) {
+      const notice = irregularFrame('shrank', file.name).copy(room);
+      return notice + this.finish(room.subarray(notice), FAILED, 'a file was cut short');
+    }
+    if (this.position < size) return framed(room, DATA, count);
+    // Before the last byte goes out, since a store may take that for the end of the object.
+    const now = this.files.statusOfOpen(file.fd);
+    if (now.size === size && now.modifiedMs === modifiedMs) {
+      this.close();
+      return framed(room, DATA, count);
+    }
+    const end = framed(room, DATA, count - 1);
+    this.lastByte = room.readUInt8(end);
+    this.position = 0;
+    return end + irregularFrame(now.size > size ? 'grew' : 'touched', file.name).copy(room, end);
+  }
+
+  private readAgain(file: OpenFile, room: Buffer): number {
+    const count = this.read(file, room, file.status.size - 1);
+    if (count > 0) return framed(room, REREAD, count);
+    // An empty one, so that there is a second reading even of a file that was emptied.
+    const at = framed(room, REREAD, 0);
+    room.writeUInt8(this.lastByte, at + FRAME_HEADER_BYTES);
+    this.lastByte = -1;
+    this.close();
+    return at + framed(room.subarray(at), DATA, 1);
+  }
+
+  /** Leaves room for a header before the bytes, and for an IRREGULAR frame behind them. */
+  private read(file: OpenFile, room: Buffer, end: number): number {
+    const wanted = Math.min(room.length - FRAME_ROOM_BYTES / 2, end - this.position);
+    const count = readSync(file.fd, room, FRAME_HEADER_BYTES, wanted, this.position);
+    this.position += count;
+    return count;
   }
 
   private finish(room: Buffer, type: number, cause: string): number {
@@ -160,4 +196,10 @@ export class TreeEncoder {
     this.isDone = true;
     return frame(type, Buffer.from(cause)).copy(room);
   }
+}
+
+/** Makes a frame of `count` bytes that are in their place already. Gives its size. */
+function framed(room: Buffer, type: number, count: number): number {
+  writeFrameHeader(room, type, count);
+  return FRAME_HEADER_BYTES + count;
 }

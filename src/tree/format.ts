@@ -1,5 +1,6 @@
 // A file or a folder as one stream. It is a series of frames: a type, a size, and that many bytes.
-// SURVEY comes first, then each ENTRY with the DATA of a file, then END. FAILED can come anywhere.
+// SURVEY comes first, then each ENTRY with the DATA of a file, then END. FAILED can come anywhere,
+// and so can IRREGULAR.
 
 export const SURVEY = 1;
 export const ENTRY = 2;
@@ -8,6 +9,10 @@ export const END = 4;
 /** In place of SURVEY: there is nothing at the path. Holds the cause. */
 export const MISSING = 5;
 export const FAILED = 6;
+/** Holds an Irregularity's number, and the name of the entry that it concerns. */
+export const IRREGULAR = 7;
+/** Before the last byte of a file that was written to: a second reading of the others, to compare. */
+export const REREAD = 8;
 
 export const FRAME_HEADER_BYTES = 5;
 
@@ -18,6 +23,12 @@ export const LONGEST_NAME_BYTES = 4095;
 
 /** `other` is a socket, a FIFO or a device. */
 export type EntryKind = 'file' | 'folder' | 'symlink' | 'other';
+
+/**
+ * What the reading met. A file that `grew` or was `touched` also counts as `rewritten` if bytes
+ * that were read already have changed. An `unlisted` folder may not be read, and is given as empty.
+ */
+export type Irregularity = 'grew' | 'touched' | 'rewritten' | 'shrank' | 'vanished' | 'unlisted';
 
 export interface Entry {
   kind: EntryKind;
@@ -42,6 +53,7 @@ export interface Survey {
 }
 
 const KINDS: EntryKind[] = ['file', 'folder', 'symlink', 'other'];
+const IRREGULARITIES: Irregularity[] = ['grew', 'touched', 'shrank', 'vanished', 'unlisted'];
 const ENTRY_NUMBERS_BYTES = 7 * 8;
 
 export function isUnchanged(earlier: Survey, later: Survey): boolean {
@@ -82,6 +94,14 @@ export function decodeEntry(payload: Buffer): Entry {
     name: payload.subarray(ENTRY_NUMBERS_BYTES, nameEnd),
     link: payload.subarray(nameEnd),
   };
+}
+
+export function irregularFrame(kind: Irregularity, name: Buffer): Buffer {
+  return frame(IRREGULAR, Buffer.concat([encodeNumbers([IRREGULARITIES.indexOf(kind)]), name]));
+}
+
+export function decodeIrregularity(payload: Buffer): { kind: Irregularity; name: Buffer } {
+  return { kind: IRREGULARITIES[payload.readDoubleLE(0)] ?? 'rewritten', name: payload.subarray(8) };
 }
 
 export function frame(type: number, payload: Buffer): Buffer {

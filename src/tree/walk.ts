@@ -1,4 +1,4 @@
-import { quote, reasonOf } from '../base/errors.ts';
+import { hasErrno, quote, reasonOf } from '../base/errors.ts';
 import type { Files, FileStatus } from '../osspecific/host.ts';
 import type { EntryKind, Survey } from './format.ts';
 import { LONGEST_NAME_BYTES, MOST_DEPTH, MOST_ENTRIES } from './format.ts';
@@ -12,6 +12,8 @@ export interface Visit {
   name: Buffer;
   path: Buffer;
   status: FileStatus;
+  /** A folder that may not be read. */
+  isUnlisted: boolean;
 }
 
 class OpenFolder {
@@ -28,6 +30,8 @@ class OpenFolder {
 
 /** Goes through a tree, each folder before its content, in the order of the names' bytes. */
 export class Walk {
+  /** The names that were listed, and were gone when their turn came. The caller may take them. */
+  readonly vanished: Buffer[] = [];
   private readonly files: Files;
   private readonly root: Buffer;
   private readonly folders: OpenFolder[] = [];
@@ -47,8 +51,12 @@ export class Walk {
     while (this.folders.length > 0) {
       const folder = this.folders[this.folders.length - 1];
       const child = folder?.unvisited.pop();
-      if (folder !== undefined && child !== undefined) return this.visit(join(folder.name, child));
-      this.folders.pop();
+      if (folder === undefined || child === undefined) {
+        this.folders.pop();
+        continue;
+      }
+      const visit = this.visit(join(folder.name, child));
+      if (visit !== undefined) return visit;
     }
     return undefined;
   }
@@ -59,7 +67,8 @@ export class Walk {
     return { entries: this.entries, bytes: this.bytes, changedMs: isRecent ? NaN : this.changedMs };
   }
 
-  private visit(name: Buffer): Visit {
+  /** Undefined if the entry was removed since its folder was listed. */
+  private visit(name: Buffer): Visit | undefined {
     checkLimits(name, ++this.entries, this.folders.length);
     const path = join(this.root, name);
     try {
@@ -67,10 +76,22 @@ export class Walk {
       const kind = kindOf(status);
       if (kind === 'file') this.bytes += status.size;
       this.changedMs = Math.max(this.changedMs, status.changedMs);
-      if (kind === 'folder') this.folders.push(new OpenFolder(name, this.files.list(path)));
-      return { kind, name, path, status };
+      const isUnlisted = kind === 'folder' && !this.enter(name, path);
+      return { kind, name, path, status, isUnlisted };
     } catch (error) {
-      throw failureAt(name, reasonOf(error));
+      if (name.length === 0 || !hasErrno(error, 'ENOENT')) throw failureAt(name, reasonOf(error));
+      this.vanished.push(name);
+      return undefined;
+    }
+  }
+
+  private enter(name: Buffer, path: Buffer): boolean {
+    try {
+      this.folders.push(new OpenFolder(name, this.files.list(path)));
+      return true;
+    } catch (error) {
+      if (name.length === 0 || reasonOf(error) !== 'permission denied') throw error;
+      return false;
     }
   }
 }

@@ -1,9 +1,9 @@
 import { closeSync, openSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
 import { NewTree } from '../../archive/unpack.ts';
 import { messageOf, quote, reasonOf } from '../../base/errors.ts';
+import { TaskGroup } from '../../base/task-group.ts';
 import type { Store, StoreContext, StoredObject } from '../../stores/store.ts';
-import { Crew } from '../../stores/transfer/crew.ts';
 import type { Meter } from '../meter.ts';
 import type { ArtifactSpec } from '../spec.ts';
 import { fetchFile } from './from-file.ts';
@@ -39,7 +39,7 @@ export function storeOrigin(
       size: object.size,
       read: () => meter.counting(store.read(object)),
       async save(path: string): Promise<void> {
-        await download(store, object, openSync(path, 'w'), meter);
+        await download(store, object, openSync(path, 'wx'), meter);
       },
     };
     return (scratch, access) => fetchFile(file, spec, scratch, access, context.signal);
@@ -71,48 +71,51 @@ async function fetchFolder(
 ): Promise<Buffer> {
   const root = join(scratch, 'content');
   const tree = new NewTree(root, { files: 0, folders: 0 });
-  const crew = new Crew(context);
+  await using downloads = new TaskGroup(store.concurrency, context.signal);
+  const fetch = (key: string, name: Buffer, known?: StoredObject): Promise<void> =>
+    downloads.start(async () => {
+      try {
+        const object = known ?? (await store.stat(key));
+        if (object === undefined) throw new Error('it is listed, but is not there');
+        await download(store, object, tree.createFile(name), meter);
+      } catch (cause) {
+        throw new Error(`object ${quote(key)}: ${reasonOf(cause)}`, { cause });
+      }
+    });
   // Only the end of the listing tells whether an empty object is a file or marks a folder.
-  const empty: string[] = [];
+  const sizeless: string[] = [];
   let listed = 0;
-  try {
-    for await (const object of listing) {
-      await crew.fewerThan(store.concurrency);
-      const name = object.key.slice(prefix.length);
-      listed += object.size ?? 0;
-      if (name === '' || name.endsWith('/')) tree.createFolder(Buffer.from(name));
-      else if (object.size === 0) empty.push(name);
-      else
-        crew.start(() =>
-          fetchMember(store, object, () => tree.createFile(Buffer.from(name)), meter),
-        );
-    }
-    meter.total = listed;
-    await crew.fewerThan(1);
-  } finally {
-    await crew.settle();
-  }
-  for (const name of empty.reverse()) {
-    if (name.endsWith(HADOOP_MARKER)) {
+  for await (const object of listing) {
+    const name = nameUnder(prefix, object.key);
+    listed += object.size ?? 0;
+    if (name === '' || object.key.endsWith('/')) tree.createFolder(Buffer.from(name));
+    else if (object.size) await fetch(object.key, Buffer.from(name), object);
+    else if (name.endsWith(HADOOP_MARKER)) {
       tree.createFolder(Buffer.from(name.slice(0, -HADOOP_MARKER.length)));
-    } else if (!tree.isFolder(Buffer.from(name))) {
-      closeSync(tree.createFile(Buffer.from(name)));
+    } else {
+      tree.createFolder(Buffer.from(posix.dirname(name)));
+      sizeless.push(object.key);
     }
   }
+  meter.total = listed;
+  await downloads.finish();
+  for (const key of sizeless) {
+    const name = Buffer.from(nameUnder(prefix, key));
+    // Swift lists its large objects and its links as empty, so each is asked for its size.
+    if (!tree.isFolder(name)) await fetch(key, name);
+  }
+  await downloads.finish();
   return Buffer.from(root);
 }
 
-async function fetchMember(
-  store: Store,
-  object: StoredObject,
-  create: () => number,
-  meter: Meter,
-): Promise<void> {
-  try {
-    await download(store, object, create(), meter);
-  } catch (cause) {
-    throw new Error(`object ${quote(object.key)}: ${reasonOf(cause)}`, { cause });
+/** By parts, since some stores list a key without its leading or doubled slashes. */
+function nameUnder(prefix: string, key: string): string {
+  const partsOf = (text: string): string[] => posix.join('/', text).split('/').filter(Boolean);
+  const [folder, parts] = [partsOf(prefix), partsOf(key)];
+  if (folder.every((part, index) => part === parts[index])) {
+    return parts.slice(folder.length).join('/');
   }
+  throw new Error(`the store listed ${quote(key)}, which is outside the folder`);
 }
 
 async function download(

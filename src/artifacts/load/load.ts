@@ -2,13 +2,13 @@ import { join, posix } from 'node:path';
 import type { Access } from '../../archive/unpack.ts';
 import { messageOf, reasonOf } from '../../base/errors.ts';
 import { field, isPresent, numberOf } from '../../base/json.ts';
+import { TaskGroup } from '../../base/task-group.ts';
 import { followOnVolumes, placeOnVolume } from '../../osspecific/volumes.ts';
 import { isAtOrUnder } from '../../pod/paths.ts';
 import type { ArtifactEntry, Template } from '../../pod/template.ts';
 import type { Location } from '../../stores/location.ts';
 import { resolveLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
-import { Crew } from '../../stores/transfer/crew.ts';
 import { traced } from '../../tracing/span.ts';
 import { Meter } from '../meter.ts';
 import type { ArtifactSpec } from '../spec.ts';
@@ -41,29 +41,25 @@ async function loadAll(
   context: StoreContext,
   options: LoadOptions,
 ): Promise<void> {
-  const crew = new Crew(context);
+  await using loads = new TaskGroup(INPUTS_AT_ONCE, context.signal);
+  const shared = { ...context, signal: loads.signal };
   const started: { path: string; loading: Promise<void> }[] = [];
-  try {
-    for (const artifact of template.inputArtifacts) {
-      await crew.fewerThan(INPUTS_AT_ONCE);
-      const path = posix.resolve('/', artifact.path);
+  for (const artifact of template.inputArtifacts) {
+    const path = posix.resolve('/', artifact.path);
+    const load = (): Promise<void> => loadInput(artifact, template, shared, options);
+    await loads.start(() => {
       // Where one input lands on another, the template's order decides.
-      const below = started.filter(
-        (other) => isAtOrUnder(path, other.path) || isAtOrUnder(other.path, path),
-      );
-      const loading = Promise.all(below.map((other) => other.loading)).then(() =>
-        traced('loadArtifact', () => loadInput(artifact, template, crew.context, options), {
-          path: artifact.path,
-        }),
+      const earlier = started
+        .filter((other) => isAtOrUnder(path, other.path) || isAtOrUnder(other.path, path))
+        .map((other) => other.loading);
+      const loading = Promise.all(earlier).then(() =>
+        traced('loadArtifact', load, { path: artifact.path }),
       );
       started.push({ path, loading });
-      crew.start(() => loading);
-    }
-    await crew.fewerThan(1);
-  } finally {
-    // Each removes its own half-made files.
-    await crew.settle();
+      return loading;
+    });
   }
+  await loads.finish();
 }
 
 async function loadInput(

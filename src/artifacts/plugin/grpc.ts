@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs';
 import type { ClientHttp2Session, IncomingHttpHeaders } from 'node:http2';
 import { connect } from 'node:http2';
 import { createConnection } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../base/errors.ts';
+import { retry } from '../../base/retry.ts';
 import { countdown } from '../../base/timers.ts';
 
 const APPEAR_LIMIT_MS = 120_000;
@@ -53,17 +53,17 @@ export async function call(
 
 async function openSession(server: Server, signal: AbortSignal): Promise<ClientHttp2Session> {
   const { socket, connectLimitMs } = server;
-  const pause = async (): Promise<void> => {
-    server.checkAlive();
-    await sleep(TRY_EVERY_MS);
-    signal.throwIfAborted();
-  };
-  for (const endAt = performance.now() + APPEAR_LIMIT_MS; !existsSync(socket); await pause()) {
-    if (performance.now() < endAt) continue;
+  const within = <T>(limitMs: number, attempt: () => Promise<T>): Promise<T> =>
+    retry(
+      { patienceMs: () => limitMs, longestPauseMs: TRY_EVERY_MS, onRetry: server.checkAlive, signal },
+      attempt,
+    );
+  await within(APPEAR_LIMIT_MS, async () => {
+    if (existsSync(socket)) return;
     throw new Error(`its socket ${socket} did not appear within ${APPEAR_LIMIT_MS / 1000} s`);
-  }
+  });
   using limit = countdown(connectLimitMs);
-  for (; ; await pause()) {
+  return await within(connectLimitMs, async () => {
     const session = connect('http://localhost', {
       createConnection: () => createConnection(socket),
     });
@@ -74,11 +74,10 @@ async function openSession(server: Server, signal: AbortSignal): Promise<ClientH
       return session;
     } catch (cause) {
       session.destroy();
-      if (!limit.signal.aborted) continue;
-      const within = `within ${connectLimitMs / 1000} s`;
-      throw new Error(`can't connect to ${socket} ${within}: ${messageOf(cause)}`, { cause });
+      const failed = `can't connect to ${socket} within ${connectLimitMs / 1000} s`;
+      throw new Error(`${failed}: ${messageOf(cause)}`, { cause });
     }
-  }
+  });
 }
 
 function checkVerdict(headers: IncomingHttpHeaders): void {

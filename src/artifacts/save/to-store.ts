@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { messageOf } from '../../base/errors.ts';
 import { noteGarbage } from '../../base/garbage.ts';
+import { TaskGroup } from '../../base/task-group.ts';
 import type { Store, StoreContext } from '../../stores/store.ts';
-import { Crew } from '../../stores/transfer/crew.ts';
 import type { Bytes, Item } from '../../tree/item.ts';
 import { bytesOf, gather } from '../../tree/item.ts';
 import { failureAt } from '../../tree/walk.ts';
@@ -41,22 +41,17 @@ export function storeDestination(store: Store, key: string, context: StoreContex
     claim: (key: string) => void,
   ): Promise<void> {
     if (!store.hasFolders) throw new Error("this store can't hold a folder; use archive: tar");
-    const crew = new Crew(context);
+    await using uploads = new TaskGroup(store.concurrency, context.signal);
     let links = 0;
-    try {
-      for await (const item of items) {
-        if (item.kind === 'symlink') links++;
-        if (item.kind !== 'file') continue;
-        if (!isUtf8(item.name)) throw failureAt(item.name, 'is not a valid key; use archive: tar');
-        const member = prefix + item.name.toString();
-        claim(member);
-        await crew.fewerThan(store.concurrency);
-        await startMember(crew, store, member, item);
-      }
-      await crew.fewerThan(1);
-    } finally {
-      await crew.settle();
+    for await (const item of items) {
+      if (item.kind === 'symlink') links++;
+      if (item.kind !== 'file') continue;
+      if (!isUtf8(item.name)) throw failureAt(item.name, 'is not a valid key; use archive: tar');
+      const member = prefix + item.name.toString();
+      claim(member);
+      await startMember(uploads, store, member, item);
     }
+    await uploads.finish();
     if (links === 0) return;
     const fields = { location: description, count: String(links) };
     context.log.warn('left symlinks out, which only an archive can hold', fields);
@@ -74,7 +69,7 @@ export function storeDestination(store: Store, key: string, context: StoreContex
 }
 
 /** Resolves once the item has been read. Its upload goes on. */
-async function startMember(crew: Crew, store: Store, key: string, item: Item): Promise<void> {
+async function startMember(uploads: TaskGroup, store: Store, key: string, item: Item): Promise<void> {
   const read = Promise.withResolvers<void>();
   async function* streamed(): Bytes {
     try {
@@ -87,7 +82,7 @@ async function startMember(crew: Crew, store: Store, key: string, item: Item): P
   }
   const isSmall = item.size <= SMALL_FILE_BYTES;
   const bytes = isSmall ? bytesOf(await gather(item.content, item.size)) : streamed();
-  crew.start(async () => {
+  await uploads.start(async () => {
     try {
       await store.write(key, bytes, { size: item.size, isExact: true });
       read.resolve();
