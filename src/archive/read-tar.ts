@@ -1,22 +1,36 @@
-import { ByteReader, Truncated } from '../tree/byte-reader.ts';
+import { messageOf } from '../base/errors.ts';
+import { ByteReader } from '../tree/byte-reader.ts';
 import type { EntryKind } from '../tree/format.ts';
 import type { Bytes, Item } from '../tree/item.ts';
 import { NOTHING } from '../tree/item.ts';
 import { failureAt, join } from '../tree/walk.ts';
 import { gunzip, gunzipStart } from './inflate.ts';
+import { readOldMap, readPaxMap } from './sparse.ts';
 import type { Field } from './tar-format.ts';
-import { BLOCK_BYTES, checksumOf, FIELDS, paddingOf, SAME_FILE, USTAR } from './tar-format.ts';
+import {
+  BLOCK_BYTES,
+  checksumOf,
+  FIELDS,
+  numberAt,
+  paddingOf,
+  SAME_FILE,
+  USTAR,
+} from './tar-format.ts';
 
 /** Enough for gzip's longest usual header and the first tar header behind it. */
 export const SNIFF_BYTES = 64 * 1024;
 const LARGEST_EXTENSION_BYTES = 1024 * 1024;
 const EMPTY_BLOCK = Buffer.alloc(BLOCK_BYTES);
+const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 8]);
+const KEPT_KEYWORDS =
+  /^(path|linkpath|size|mtime|comment|GNU\.sparse\.(name|size|realsize|major|map))$/;
 const SLASH = 0x2f;
 const KINDS: Record<string, EntryKind> = {
   '\0': 'file',
   0: 'file',
   1: 'file',
   7: 'file',
+  S: 'file',
   2: 'symlink',
   5: 'folder',
   D: 'folder',
@@ -30,11 +44,17 @@ const WITHOUT_CONTENT = '123456';
 type Overrides = Map<string, Buffer>;
 
 /** What a file is, by its first SNIFF_BYTES. */
-export async function sniff(head: Buffer): Promise<'tgz' | 'broken gzip' | 'other'> {
-  if (!isGzip(head)) return 'other';
-  return gunzipStart(head, BLOCK_BYTES).then(
-    (block) => (block.length === BLOCK_BYTES && isHeader(block) ? 'tgz' : 'other'),
-    () => 'broken gzip',
+export async function sniff(head: Buffer): Promise<'tgz' | 'gzip' | 'damaged tgz' | 'other'> {
+  if (isGzip(head)) return (await holdsTar(head)) ? 'tgz' : 'gzip';
+  const rightBytes = GZIP_MAGIC.filter((byte, at) => head[at] === byte).length;
+  const mended = (): Buffer => Buffer.concat([GZIP_MAGIC, head.subarray(GZIP_MAGIC.length)]);
+  return rightBytes === 2 && (await holdsTar(mended())) ? 'damaged tgz' : 'other';
+}
+
+function holdsTar(gzip: Buffer): Promise<boolean> {
+  return gunzipStart(gzip, BLOCK_BYTES).then(
+    (block) => block.length === BLOCK_BYTES && isHeader(block),
+    () => false,
   );
 }
 
@@ -45,10 +65,8 @@ export async function* readTar(source: Bytes): AsyncIterable<Item> {
   await using reader = new ByteReader(isCompressed ? gunzip(raw.remainder()) : raw.remainder());
   let overrides: Overrides = new Map();
   for (;;) {
-    // Some writers leave the closing blocks out. Only gzip's checksum shows that nothing else is missing.
     if (await reader.isAtEnd()) {
-      if (isCompressed && overrides.size === 0) return;
-      throw new Truncated();
+      throw new Error('the tar archive is cut short, or its writer never closed it');
     }
     const header = await reader.exactly(BLOCK_BYTES);
     if (header.equals(EMPTY_BLOCK)) return await checkEnd(reader);
@@ -61,8 +79,9 @@ export async function* readTar(source: Bytes): AsyncIterable<Item> {
       await readExtension(reader, header, type, overrides);
       continue;
     }
-    const item = itemOf(reader, header, type, overrides);
-    const end = reader.position + item.size + paddingOf(item.size);
+    const stored = itemOf(reader, header, type, overrides);
+    const { item, start } = await withHoles(stored, reader, header, type, overrides);
+    const end = start + stored.size + paddingOf(stored.size);
     yield item;
     await reader.skipTo(end);
     if (overrides.size > 0) overrides = new Map();
@@ -70,7 +89,7 @@ export async function* readTar(source: Bytes): AsyncIterable<Item> {
 }
 
 function isGzip(head: Buffer): boolean {
-  return head[0] === 0x1f && head[1] === 0x8b && head[2] === 8;
+  return head.subarray(0, GZIP_MAGIC.length).equals(GZIP_MAGIC);
 }
 
 function isHeader(block: Buffer): boolean {
@@ -98,6 +117,7 @@ async function readExtension(
   let rest = (await reader.exactly(size + paddingOf(size))).subarray(0, size);
   if (type === 'L' || type === 'K')
     overrides.set(type === 'L' ? 'path' : 'linkpath', upToNul(rest));
+  const pieces: string[] = [];
   while (type === 'x' && rest.length > 0 && rest[0] !== 0) {
     const [space, equals] = [rest.indexOf(' '), rest.indexOf('=')];
     const length = Number(rest.toString('latin1', 0, space));
@@ -105,10 +125,35 @@ async function readExtension(
       throw new Error('an extended tar header is corrupt');
     }
     const keyword = rest.toString('latin1', space + 1, equals);
+    const value = rest.subarray(equals + 1, length - 1);
     // Others, such as extended attributes, could pile up without end.
-    const [kept] = /^(?:path|linkpath|size|mtime|comment)$|^GNU\.sparse/.exec(keyword) ?? [];
-    if (kept) overrides.set(kept, rest.subarray(equals + 1, length - 1));
+    if (KEPT_KEYWORDS.test(keyword)) overrides.set(keyword, value);
+    if (/^GNU\.sparse\.(offset|numbytes)$/.test(keyword)) pieces.push(value.toString());
     rest = rest.subarray(length);
+  }
+  if (pieces.length > 0) overrides.set('GNU.sparse.map', Buffer.from(pieces.join()));
+}
+
+/** Reads the map of a sparse file. `start` is where the bytes begin that the header's size counts. */
+async function withHoles(
+  item: Item,
+  reader: ByteReader,
+  header: Buffer,
+  type: string,
+  overrides: Overrides,
+): Promise<{ item: Item; start: number }> {
+  const before = reader.position;
+  try {
+    const sparse = await (type === 'S'
+      ? readOldMap(reader, header)
+      : readPaxMap(reader, overrides));
+    if (sparse === undefined) return { item, start: before };
+    const start = type === 'S' ? reader.position : before;
+    const bytes = sparse.regions.reduce((sum, { size }) => sum + size, 0);
+    if (reader.position + bytes !== start + item.size) throw new Error('has a corrupt size');
+    return { item: { ...item, ...sparse, content: reader.take(bytes) }, start };
+  } catch (error) {
+    throw failureAt(item.name, messageOf(error));
   }
 }
 
@@ -118,12 +163,11 @@ function itemOf(reader: ByteReader, header: Buffer, type: string, overrides: Ove
     overrides.has(keyword) ? Number(overrides.get(keyword)?.toString()) : numberAt(header, field);
   const isUstar = header.toString('latin1', FIELDS.magic.at, FIELDS.version.at) === USTAR;
   const name =
-    overrides.get('path') ?? join(isUstar ? textAt(FIELDS.prefix) : NOTHING, textAt(FIELDS.name));
+    overrides.get('GNU.sparse.name') ??
+    overrides.get('path') ??
+    join(isUstar ? textAt(FIELDS.prefix) : NOTHING, textAt(FIELDS.name));
   const size = WITHOUT_CONTENT.includes(type) ? 0 : number('size', FIELDS.size);
   if (!Number.isSafeInteger(size) || size < 0) throw failureAt(name, 'has a corrupt size');
-  if (type === 'S' || overrides.has('GNU.sparse')) {
-    throw failureAt(name, "is a sparse file, which can't be unpacked; pack it without --sparse");
-  }
   const kind = KINDS[type] ?? 'other';
   const isLink = type === '1' || type === '2';
   return {
@@ -136,21 +180,13 @@ function itemOf(reader: ByteReader, header: Buffer, type: string, overrides: Ove
     modified: number('mtime', FIELDS.modified),
     size,
     content: reader.take(size),
+    isBareLink: type === '1',
   };
 }
 
 function firstNameOf(overrides: Overrides): Buffer {
   const comment = overrides.get('comment');
   return comment?.indexOf(SAME_FILE) === 0 ? comment.subarray(SAME_FILE.length) : NOTHING;
-}
-
-/** NaN if the field holds no number. */
-function numberAt(header: Buffer, { at, size }: Field): number {
-  const first = header[at] ?? 0;
-  if (first === 0xff) return Number(header.readBigInt64BE(at + size - 8));
-  if (first === 0x80) return Number(BigInt.asUintN(56, header.readBigUInt64BE(at + size - 8)));
-  const digits = header.toString('latin1', at, at + size).replaceAll('\0', ' ');
-  return /^ *[0-7]* *$/.test(digits) ? parseInt(digits, 8) || 0 : NaN;
 }
 
 function upToNul(bytes: Buffer): Buffer {

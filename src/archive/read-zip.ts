@@ -19,8 +19,11 @@ const DOS_FOLDER = 0x10;
 const CP437 =
   'ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0';
 
-/** Takes an open file, because a zip's directory is at its end. */
-export async function* readZip(fd: number): AsyncIterable<Item> {
+/**
+ * Takes an open file, because a zip's directory is at its end. The entries of a zip that this
+ * executor wrote gain the permission bits `widen`: Argo's records no modes, which means 0666.
+ */
+export async function* readZip(fd: number, widen = 0): AsyncIterable<Item> {
   let unclaimed = fstatSync(fd).size;
   for await (const record of readZipDirectory(fd)) {
     const isUnix = record.madeOn === zip.MADE_ON_UNIX || record.madeOn === MADE_ON_MACOS;
@@ -36,7 +39,7 @@ export async function* readZip(fd: number): AsyncIterable<Item> {
       kind,
       name,
       link: isLink ? await gather(content, record.size) : NOTHING,
-      mode: (mode & 0o777) === 0 ? NO_MODE : mode & 0o7777,
+      mode: (mode & 0o777) === 0 ? NO_MODE : (mode & 0o7777) | (isOurs(record) ? widen : 0),
       uid: 0,
       gid: 0,
       modified: modifiedOf(record),
@@ -44,6 +47,11 @@ export async function* readZip(fd: number): AsyncIterable<Item> {
       content,
     };
   }
+}
+
+/** Other writers name this version only for an entry that needs it. */
+function isOurs({ madeByVersion, extras }: ZipRecord): boolean {
+  return madeByVersion === zip.VERSION_64 && extras.has(zip.EXTRA_TIME);
 }
 
 /** Some Windows tools write backslashes. */

@@ -42,3 +42,12 @@ export function checksumOf(header: Buffer): number {
   }
   return sum;
 }
+
+/** NaN if the field holds no number. */
+export function numberAt(header: Buffer, { at, size }: Field): number {
+  const first = header[at] ?? 0;
+  if (first === 0xff) return Number(header.readBigInt64BE(at + size - 8));
+  if (first === 0x80) return Number(BigInt.asUintN(56, header.readBigUInt64BE(at + size - 8)));
+  const digits = header.toString('latin1', at, at + size).replaceAll('\0', ' ');
+  return /^ *[0-7]* *$/.test(digits) ? parseInt(digits, 8) || 0 : NaN;
+}

@@ -1,29 +1,32 @@
 import {
-  chmodSync,
   closeSync,
   fchmodSync,
+  ftruncateSync,
   futimesSync,
   linkSync,
-  lstatSync,
   lutimesSync,
   mkdirSync,
   openSync,
+  renameSync,
   symlinkSync,
   unlinkSync,
-  utimesSync,
 } from 'node:fs';
-import { sep } from 'node:path';
+import { posix, sep } from 'node:path';
 import { setImmediate as turn } from 'node:timers/promises';
 import { hasErrno, quote, reasonOf } from '../base/errors.ts';
-import { writeToOpen } from '../tree/blocks.ts';
+import { haveSameBytes, writeRegions, writeToOpen } from '../tree/blocks.ts';
 import type { Item } from '../tree/item.ts';
 import { NO_MODE } from '../tree/item.ts';
-import { checkLimits, failureAt, join } from '../tree/walk.ts';
+import type { Pinned } from '../tree/pinned.ts';
+import { ifSupported, pinEntry, pinFolder, setMode, statusOf } from '../tree/pinned.ts';
+import { checkLimits, failureAt } from '../tree/walk.ts';
 
 /** Permission bits to add to the recorded ones. */
 export interface Access {
   files: number;
   folders: number;
+  /** For the entries of a zip that this executor wrote. */
+  ownZips?: number;
 }
 
 /** A checked name, with one character for each byte. The root's is empty. */
@@ -35,6 +38,7 @@ interface Deferred {
 }
 
 const TURN_MS = 50;
+const MOST_LINKS = 40;
 /** On Windows a name with one of these, or one that ends in a dot or a space, means another file. */
 const WINDOWS_SYNTAX = /[\\:]|[. ]$/;
 
@@ -45,7 +49,7 @@ export async function unpack(
   access: Access,
   signal: AbortSignal,
 ): Promise<void> {
-  const tree = new NewTree(root, access);
+  using tree = new NewTree(root, access);
   let turnAt = 0;
   for await (const item of items) {
     await tree.add(item);
@@ -58,35 +62,43 @@ export async function unpack(
 }
 
 /**
- * Builds a tree from names that can't be trusted. Symlinks are made last, when every folder
- * exists, so nothing can be written through one.
+ * Builds a tree from names that can't be trusted, where a step may be writing too. Symlinks are
+ * made last, when every folder exists, and nothing is written through one.
  */
-export class NewTree {
+export class NewTree implements Disposable {
   private entries = 0;
-  private readonly root: Buffer;
+  private readonly root: Pinned;
   private readonly access: Access;
   private readonly folders = new Map<Name, Deferred>();
   private readonly symlinks = new Map<Name, { target: string; modified: number }>();
-  private lastFolder: Name = '';
+  private last: { name: Name; folder: Pinned } | undefined;
 
+  /** Only the last part of `root` may be within a step's reach. */
   constructor(root: string, access: Access) {
-    this.root = Buffer.from(root);
     this.access = access;
     mkdirSync(root);
+    const made = pinEntry(Buffer.from(root));
+    this.root = made;
+    if (made.status.isDirectory()) return;
+    made[Symbol.dispose]();
+    throw new Error('its scratch folder was replaced');
   }
 
   async add(item: Item): Promise<void> {
-    const name = this.admit(item.name);
+    const name = this.throughSymlinks(this.admit(item.name));
     const { mode, modified } = item;
     try {
       if (item.kind === 'folder') {
-        this.makeFolder(name);
+        this.enter(name);
         this.folders.set(name, { mode, modified });
       } else if (item.kind === 'symlink') {
         this.vacate(name);
         this.symlinks.set(name, { target: item.link.toString('latin1'), modified });
+      } else if (item.kind === 'file' && item.isBareLink) {
+        this.addHardLink(name, item.link);
       } else if (item.kind === 'file') {
-        await (item.link.length > 0 ? this.addHardLink(name, item) : this.addFile(name, item));
+        await this.addFile(name, item);
+        if (item.link.length > 0) this.linkIfSame(name, item.link);
       }
     } catch (error) {
       throw failureAt(item.name, reasonOf(error));
@@ -95,36 +107,41 @@ export class NewTree {
 
   /** For a source that has nothing but names and bytes. The caller closes the file. */
   createFile(name: Buffer): number {
-    return this.open(this.admit(name));
+    return this.open(this.admit(name), 0o666);
   }
 
   createFolder(name: Buffer): void {
-    this.makeFolder(this.admit(name));
+    this.enter(checkName(name));
   }
 
   isFolder(name: Buffer): boolean {
-    const path = this.pathOf(checkName(name));
-    return lstatSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+    return statusOf(this.pathOf(checkName(name)))?.isDirectory() ?? false;
   }
 
   finish(): void {
     for (const [name, { target, modified }] of this.symlinks) {
       try {
-        symlinkSync(Buffer.from(target, 'latin1'), this.pathOf(name));
+        symlinkSync(bytesOf(target), this.pathOf(name));
       } catch (error) {
         const cause = hasErrno(error, 'EEXIST')
           ? 'is a symlink, and other entries would be written through it'
           : reasonOf(error);
-        throw failureAt(Buffer.from(name, 'latin1'), cause);
+        throw failureAt(bytesOf(name), cause);
       }
-      if (hasTime(modified)) lutimesSync(this.pathOf(name), ...times(modified));
+      setTime(modified, (...times) => lutimesSync(this.pathOf(name), ...times));
     }
     // A folder's content first, since its mode may shut us out.
-    const folders = [...this.folders].sort(([first], [second]) => second.length - first.length);
+    const folders = [...this.folders].sort(([first], [second]) => (first < second ? 1 : -1));
     for (const [name, { mode, modified }] of folders) {
-      if (hasTime(modified)) utimesSync(this.pathOf(name), ...times(modified));
-      if (mode !== NO_MODE) chmodSync(this.pathOf(name), mode | this.access.folders);
+      const path = this.pathOf(name || '.');
+      setTime(modified, (...times) => lutimesSync(path, ...times));
+      if (mode !== NO_MODE) ifSupported(() => setMode(path, mode | this.access.folders));
     }
+  }
+
+  [Symbol.dispose](): void {
+    this.last?.folder[Symbol.dispose]();
+    this.root[Symbol.dispose]();
   }
 
   private admit(raw: Buffer): Name {
@@ -133,68 +150,109 @@ export class NewTree {
     return name;
   }
 
-  private async addFile(name: Name, { content, mode, modified }: Item): Promise<void> {
-    const fd = this.open(name);
+  /** Where a name leads by the archive's earlier symlinks, as far as those stay inside it. */
+  private throughSymlinks(name: Name, followed = 0): Name {
+    if (this.symlinks.size === 0 || followed > MOST_LINKS) return name;
+    for (let end = name.indexOf('/'); end > 0; end = name.indexOf('/', end + 1)) {
+      const { target } = this.symlinks.get(name.slice(0, end)) ?? {};
+      if (target === undefined) continue;
+      const led = posix.join(parentOf(name.slice(0, end)), target, name.slice(end));
+      if (target.startsWith('/') || led.startsWith('../')) return name;
+      return this.throughSymlinks(checkName(bytesOf(led)), followed + 1);
+    }
+    return name;
+  }
+
+  private async addFile(name: Name, item: Item): Promise<void> {
+    // The files become ours, so setuid and setgid would grant what their maker never had.
+    const mode = item.mode === NO_MODE ? 0o666 : (item.mode & 0o777) | this.access.files;
+    const fd = this.open(name, mode | 0o600);
     try {
-      await writeToOpen(fd, content);
-      // The files become ours, so setuid and setgid would grant what their maker never had.
-      if (mode !== NO_MODE) fchmodSync(fd, (mode & 0o777) | this.access.files);
-      if (hasTime(modified)) futimesSync(fd, ...times(modified));
+      if (item.regions) ftruncateSync(fd, item.size);
+      await (item.regions
+        ? writeRegions(fd, item.content, item.regions)
+        : writeToOpen(fd, item.content));
+      if (item.mode !== NO_MODE) ifSupported(() => fchmodSync(fd, mode));
+      setTime(item.modified, (...times) => futimesSync(fd, ...times));
     } finally {
       closeSync(fd);
     }
   }
 
-  private async addHardLink(name: Name, item: Item): Promise<void> {
-    const first = checkName(item.link);
+  private addHardLink(name: Name, link: Buffer): void {
+    const first = checkName(link);
     if (first === name) return;
     this.vacate(name);
     const symlink = this.symlinks.get(first);
     if (symlink) return void this.symlinks.set(name, symlink);
     try {
-      linkSync(this.pathOf(first), this.pathOf(name));
-    } catch (error) {
-      // Our own archives have the content too, which serves on a volume without hard links.
-      if (item.size > 0) return this.addFile(name, item);
-      const doing = `can't be linked to ${quote(item.link.toString())}`;
-      throw new Error(`${doing}: ${reasonOf(error)}`, { cause: error });
+      this.withPathOf(first, (path) => linkSync(path, this.pathOf(name)));
+    } catch (cause) {
+      throw new Error(`can't be linked to ${quote(link.toString())}: ${reasonOf(cause)}`, {
+        cause,
+      });
     }
   }
 
-  private open(name: Name): number {
-    this.makeFolder(parentOf(name));
+  /** Our own archives hold each name of a file in full, and another tool may have changed one. */
+  private linkIfSame(name: Name, link: Buffer): void {
+    const [path, draft] = [this.pathOf(name), this.pathOf(`${parentOf(name)}/.argoexec-link`)];
+    try {
+      this.withPathOf(checkName(link), (firstPath) => {
+        using first = pinEntry(firstPath);
+        using copy = pinEntry(path);
+        const [one, other] = [first.status, copy.status];
+        if (!one.isFile() || one.mode !== other.mode || one.size !== other.size) return;
+        if (one.ino === other.ino || !haveSameBytes(first.path, copy.path)) return;
+        linkSync(firstPath, draft);
+        renameSync(draft, path);
+      });
+    } catch {
+      // The first name is gone, or the volume has no hard links. The copy serves.
+    }
+  }
+
+  private open(name: Name, mode: number): number {
     if (this.symlinks.size > 0) this.symlinks.delete(name);
     try {
-      return openSync(this.pathOf(name), 'wx');
+      return openSync(this.pathOf(name), 'wx', mode);
     } catch (error) {
       if (!hasErrno(error, 'EEXIST')) throw error;
       this.vacate(name);
-      return openSync(this.pathOf(name), 'wx');
+      return openSync(this.pathOf(name), 'wx', mode);
     }
   }
 
   /** As with tar, the last entry of a name wins. */
   private vacate(name: Name): void {
-    this.makeFolder(parentOf(name));
     this.symlinks.delete(name);
-    const status = lstatSync(this.pathOf(name), { throwIfNoEntry: false });
+    const status = statusOf(this.pathOf(name || '.'));
     if (status?.isDirectory()) throw new Error('is also the name of a folder');
     if (status) unlinkSync(this.pathOf(name));
   }
 
-  private makeFolder(name: Name): void {
-    if (name === this.lastFolder) return;
+  /** Makes the folder if need be. It stays pinned until another is entered. */
+  private enter(name: Name): Pinned {
+    if (name === this.last?.name) return this.last.folder;
     try {
-      mkdirSync(this.pathOf(name), { recursive: true });
+      const folder = pinFolder(this.root.path, bytesOf(name), true);
+      this.last?.folder[Symbol.dispose]();
+      this.last = { name, folder };
+      return folder;
     } catch (error) {
-      if (!hasErrno(error, 'EEXIST') && !hasErrno(error, 'ENOTDIR')) throw error;
+      if (!hasErrno(error, 'ENOTDIR')) throw error;
       throw new Error('needs a folder where another entry is a file', { cause: error });
     }
-    this.lastFolder = name;
   }
 
+  /** Valid until another folder is entered. */
   private pathOf(name: Name): Buffer {
-    return join(this.root, Buffer.from(name, 'latin1'));
+    return this.enter(parentOf(name)).entry(ownPartOf(name));
+  }
+
+  private withPathOf(name: Name, use: (path: Buffer) => void): void {
+    using folder = pinFolder(this.root.path, bytesOf(parentOf(name)));
+    use(folder.entry(ownPartOf(name)));
   }
 }
 
@@ -213,11 +271,15 @@ function parentOf(name: Name): Name {
   return name.slice(0, Math.max(name.lastIndexOf('/'), 0));
 }
 
-function hasTime(seconds: number): boolean {
-  return Math.abs(seconds) < 1e12;
+function ownPartOf(name: Name): Buffer {
+  return bytesOf(name.slice(name.lastIndexOf('/') + 1));
+}
+
+function bytesOf(name: Name): Buffer {
+  return Buffer.from(name, 'latin1');
 }
 
 /** As a Date, because Node takes a negative number for "now". */
-function times(seconds: number): [accessed: Date, modified: Date] {
-  return [new Date(), new Date(seconds * 1000)];
+function setTime(seconds: number, set: (accessed: Date, modified: Date) => void): void {
+  if (Math.abs(seconds) < 1e12) ifSupported(() => set(new Date(), new Date(seconds * 1000)));
 }

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { crc32, deflateRawSync } from 'node:zlib';
+import { noteGarbage } from '../base/garbage.ts';
 import type { Bytes, Item } from '../tree/item.ts';
 import { gather, NOTHING } from '../tree/item.ts';
 import { join } from '../tree/walk.ts';
@@ -10,7 +11,7 @@ import * as zip from './zip-format.ts';
 /** Deflate can add a little, and the header goes out before the deflated size is known. */
 const LARGE_BYTES = 0xf0000000;
 const VERSION = 20;
-const VERSION_64 = 45;
+const DIRECTORY_BLOCK_BYTES = 64 * 1024;
 
 interface Member extends Digest {
   name: Buffer;
@@ -25,7 +26,7 @@ interface Member extends Digest {
 
 /** A zip whose one top-level entry is named `root`. It keeps modes, times and symlinks as Info-ZIP does. */
 export async function* writeZip(items: AsyncIterable<Item>, root: Buffer): Bytes {
-  const directory: Buffer[] = [];
+  const directory = new Directory();
   let offset = 0;
   for await (const item of items) {
     const member = memberOf(item, root, offset);
@@ -33,11 +34,34 @@ export async function* writeZip(items: AsyncIterable<Item>, root: Buffer): Bytes
       offset += chunk.length;
       yield chunk;
     }
-    directory.push(centralHeader(member));
+    directory.add(centralHeader(member));
   }
-  yield* directory;
-  const size = directory.reduce((sum, header) => sum + header.length, 0);
-  yield endRecords(directory.length, size, offset);
+  yield* directory.blocks();
+  yield endRecords(directory.count, directory.size, offset);
+}
+
+/** Copies its headers, since a small buffer that is kept holds on to the whole pool that it came from. */
+class Directory {
+  count = 0;
+  size = 0;
+  private readonly full: Buffer[] = [];
+  private block = Buffer.allocUnsafeSlow(DIRECTORY_BLOCK_BYTES);
+  private filled = 0;
+
+  add(header: Buffer): void {
+    if (this.filled + header.length > this.block.length) {
+      this.full.push(this.block.subarray(0, this.filled));
+      this.block = Buffer.allocUnsafeSlow(DIRECTORY_BLOCK_BYTES);
+      this.filled = 0;
+    }
+    this.filled += header.copy(this.block, this.filled);
+    this.count++;
+    this.size += header.length;
+  }
+
+  blocks(): Buffer[] {
+    return [...this.full, this.block.subarray(0, this.filled)];
+  }
 }
 
 function memberOf(item: Item, root: Buffer, offset: number): Member {
@@ -67,6 +91,7 @@ async function* whole(member: Member, item: Item): Bytes {
   member.packedSize = packed.length;
   yield localHeader(member);
   yield packed;
+  noteGarbage(2 * plain.length);
 }
 
 async function* streamed(member: Member, item: Item): Bytes {
@@ -95,7 +120,7 @@ function centralHeader(member: Member): Buffer {
   const extra = extraFields(member, isWide ? [member.size, member.packedSize, member.offset] : []);
   const start = pack(
     [4, zip.CENTRAL_HEADER],
-    [2, (zip.MADE_ON_UNIX << 8) | VERSION_64],
+    [2, (zip.MADE_ON_UNIX << 8) | zip.VERSION_64],
     ...commonFields(member, isWide, extra),
     // The comment's length, the disk, and the internal attributes.
     [6, 0],
@@ -107,7 +132,7 @@ function centralHeader(member: Member): Buffer {
 
 function commonFields(member: Member, isWide: boolean, extra: Buffer): Packed[] {
   return [
-    [2, isWide ? VERSION_64 : VERSION],
+    [2, isWide ? zip.VERSION_64 : VERSION],
     [2, (member.isStreamed ? zip.HAS_DESCRIPTOR : 0) | (isUtf8(member.name) ? zip.IS_UTF8 : 0)],
     [2, member.method],
     [4, dosTime(member.modified)],
@@ -138,7 +163,7 @@ function endRecords(count: number, size: number, offset: number): Buffer {
   const totals: Packed[] = [count, count, size, offset].map((value) => [8, value]);
   const wide = isWide
     ? Buffer.concat([
-        pack([4, zip.END_64], [8, 44], [2, VERSION_64], [2, VERSION_64], [8, 0], ...totals),
+        pack([4, zip.END_64], [8, 44], [2, zip.VERSION_64], [2, zip.VERSION_64], [8, 0], ...totals),
         pack([4, zip.END_64_LOCATOR], [4, 0], [8, offset + size], [4, 1]),
       ])
     : NOTHING;

@@ -8,12 +8,15 @@ const END_BYTES = 22;
 const END_64_BYTES = 56;
 const LOCATOR_BYTES = 20;
 const HEADER_BYTES = 46;
+/** A local header with a long name. */
+const USUAL_HEADER_BYTES = 512;
 const LONGEST_COMMENT_BYTES = 0xffff;
 
 /** A record of the central directory. */
 export interface ZipRecord {
   name: Buffer;
   madeOn: number;
+  madeByVersion: number;
   flags: number;
   method: number;
   dosTime: number;
@@ -53,6 +56,7 @@ export async function* readZipDirectory(fd: number): AsyncIterable<ZipRecord> {
     yield {
       name,
       extras,
+      madeByVersion: header.readUInt8(4),
       madeOn: header.readUInt8(5),
       flags: header.readUInt16LE(8),
       method: header.readUInt16LE(10),
@@ -86,7 +90,16 @@ async function findDirectory(fd: number): Promise<Directory> {
   const offset = isWide ? Number(tail.readBigUInt64LE(wide + 48)) : tail.readUInt32LE(end + 16);
   const start = fileSize - tailSize + (isWide ? wide : end) - size;
   if (start < offset) throw corrupt();
+  if (await isInsideZip(fd, start - offset)) throw new Error('the zip archive is cut short');
   return { start, size, shift: start - offset };
+}
+
+/** If a zip has lost its end, the last end in it may be that of a zip among its files. */
+async function isInsideZip(fd: number, start: number): Promise<boolean> {
+  const has = async (from: number, size: number): Promise<boolean> =>
+    (await gather(readRange(fd, from, size), size)).includes('PK\x03\x04');
+  const near = Math.min(start, USUAL_HEADER_BYTES);
+  return start > 0 && ((await has(0, 4)) || (await has(start - near, near)));
 }
 
 function parseExtras(bytes: Buffer): Map<number, Buffer> {

@@ -18,6 +18,7 @@ export const EXTRA_TIME = 0x5455;
 export const EXTRA_UNICODE_NAME = 0x7075;
 
 export const MADE_ON_UNIX = 3;
+export const VERSION_64 = 45;
 /** In a 32-bit field: the value is in the zip64 extra field. */
 export const OVERFLOW = 0xffffffff;
 

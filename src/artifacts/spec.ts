@@ -23,19 +23,19 @@ export function readSpec(artifact: ArtifactEntry): ArtifactSpec {
   if (path === '') throw new Error('it has no path');
   const archive = field(json, 'archive');
   const level = field(field(archive, 'tar'), 'compressionLevel');
+  const mode = field(json, 'mode');
   return {
     ...artifact,
     isOptional: flagOf(field(json, 'optional')),
     format: FORMATS.find((format) => isPresent(field(archive, format))),
-    level: wholeNumberOf(level, HUFFMAN_ONLY, 9) ?? DEFAULT_LEVEL,
-    mode: wholeNumberOf(field(json, 'mode'), 0, 0o7777),
+    // Argo's executor looks at neither a wrong level off the volumes, nor a mode's higher bits.
+    level: isLevel(level) ? numberOf(level) : DEFAULT_LEVEL,
+    mode: isPresent(mode) ? numberOf(mode) & 0o777 : undefined,
     recursesMode: flagOf(field(json, 'recurseMode')),
   };
 }
 
-function wholeNumberOf(json: Json, least: number, most: number): number | undefined {
-  if (!isPresent(json)) return undefined;
+function isLevel(json: Json): boolean {
   const value = numberOf(json);
-  if (Number.isInteger(value) && value >= least && value <= most) return value;
-  throw new Error(`${json.at} must be a whole number from ${least} to ${most}`);
+  return isPresent(json) && Number.isInteger(value) && value >= HUFFMAN_ONLY && value <= 9;
 }

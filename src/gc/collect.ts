@@ -3,9 +3,9 @@ import { noteGarbage } from '../base/garbage.ts';
 import type { Json } from '../base/json.ts';
 import { field, isObject, itemsOf, textOf } from '../base/json.ts';
 import type { Log } from '../base/log.ts';
+import { TaskGroup } from '../base/task-group.ts';
 import type { Api } from '../kube/api.ts';
 import { withRetries } from '../kube/retry.ts';
-import { forEachAtOnce } from './at-once.ts';
 import type { Deleter } from './deleter.ts';
 import { SetupError } from './deleter.ts';
 
@@ -72,7 +72,7 @@ async function runTask(
 ): Promise<object> {
   const byNode: Record<string, { artifactResults: Record<string, Result> }> = Object.create(null);
   let [deleted, failed] = [0, 0];
-  await forEachAtOnce(jobsOf(task), AT_ONCE, async ({ node, name, artifact, archiveLocation }) => {
+  async function runJob({ node, name, artifact, archiveLocation }: Job): Promise<void> {
     const { artifactResults } = (byNode[node] ??= { artifactResults: Object.create(null) });
     noteGarbage(GARBAGE_PER_DELETE);
     try {
@@ -85,7 +85,10 @@ async function runTask(
       log.warn('an artifact was not deleted', { node, artifact: name, error: text });
       if (error instanceof SetupError) faults[0] ??= `artifact ${quote(name)} of ${node}: ${text}`;
     }
-  });
+  }
+  await using jobs = new TaskGroup(AT_ONCE);
+  for (const job of jobsOf(task)) await jobs.start(() => runJob(job));
+  await jobs.finish();
   log.info('finished a task', { deleted: String(deleted), failed: String(failed) });
   return byNode;
 }

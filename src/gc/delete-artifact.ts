@@ -1,9 +1,10 @@
 import type { Json } from '../base/json.ts';
 import { field, isObject, isPresent } from '../base/json.ts';
+import { TaskGroup } from '../base/task-group.ts';
+import { memberKey } from '../stores/keys.ts';
 import type { Location } from '../stores/location.ts';
 import { mayPass } from '../stores/store-error.ts';
 import type { Store } from '../stores/store.ts';
-import { forEachAtOnce } from './at-once.ts';
 
 /** Deletes the artifact's object, or else the folder that it is. Nothing beside it is touched. */
 export async function deleteFromStore(store: Store, key: string, artifact: Json): Promise<void> {
@@ -12,7 +13,7 @@ export async function deleteFromStore(store: Store, key: string, artifact: Json)
   const mayBeFolder = store.hasFolders && isPresent(field(field(artifact, 'archive'), 'none'));
   if (store.hasFolders && key.endsWith('/')) await deleteFolder(store, key);
   else if (!mayBeFolder || (await isObjectThere(store, key))) await store.remove(key);
-  else await deleteFolder(store, `${key}/`);
+  else await deleteFolder(store, key);
 }
 
 /** Leaves out what only reading and writing need. Deriving a customer key alone takes 64 MiB. */
@@ -34,13 +35,14 @@ async function isObjectThere(store: Store, key: string): Promise<boolean> {
   }
 }
 
-async function deleteFolder(store: Store, prefix: string): Promise<void> {
-  const markers = new Set([prefix]);
-  await forEachAtOnce(store.list(prefix), store.concurrency, async ({ key }) => {
-    if (!key.startsWith(prefix)) throw new Error('the store listed an object of another folder');
+async function deleteFolder(store: Store, folder: string): Promise<void> {
+  const markers = new Set([memberKey(folder, '')]);
+  await using removals = new TaskGroup(store.concurrency);
+  for await (const { key } of store.members(folder)) {
     if (key.endsWith('/')) markers.add(key);
-    else await store.remove(key);
-  });
+    else await removals.start(() => store.remove(key));
+  }
+  await removals.finish();
   // Where folders are real, only an empty one can go.
   for (const marker of [...markers].sort().reverse()) await store.remove(marker);
 }

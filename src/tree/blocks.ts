@@ -1,8 +1,8 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { setImmediate as turn } from 'node:timers/promises';
 import { writeAt } from '../base/files.ts';
-import { Truncated } from './byte-reader.ts';
-import type { Bytes } from './item.ts';
+import { ByteReader, Truncated } from './byte-reader.ts';
+import type { Bytes, Region } from './item.ts';
 
 const READ_BYTES = 256 * 1024;
 
@@ -38,8 +38,9 @@ export async function* readRange(fd: number, start: number, size: number): Bytes
   }
 }
 
+/** Into a new file. */
 export async function writeBytes(path: string, source: Bytes): Promise<void> {
-  const fd = openSync(path, 'w');
+  const fd = openSync(path, 'wx');
   try {
     await writeToOpen(fd, source);
   } finally {
@@ -47,10 +48,29 @@ export async function writeBytes(path: string, source: Bytes): Promise<void> {
   }
 }
 
-export async function writeToOpen(fd: number, source: Bytes): Promise<void> {
-  let position = 0;
+export async function writeToOpen(fd: number, source: Bytes, start = 0): Promise<void> {
+  let position = start;
   for await (const chunk of source) {
     writeAt(fd, chunk, position);
     position += chunk.length;
+  }
+}
+
+export async function writeRegions(fd: number, source: Bytes, regions: Region[]): Promise<void> {
+  await using reader = new ByteReader(source);
+  for (const { at, size } of regions) await writeToOpen(fd, reader.take(size), at);
+}
+
+export function haveSameBytes(path: string, otherPath: string): boolean {
+  using open = new DisposableStack();
+  const reader = (name: string): (() => Buffer) => {
+    const fd = open.adopt(openSync(name, 'r'), closeSync);
+    const buffer = Buffer.allocUnsafe(Math.min(fstatSync(fd).size, READ_BYTES));
+    return () => buffer.subarray(0, readSync(fd, buffer));
+  };
+  for (const [next, otherNext] = [reader(path), reader(otherPath)]; ;) {
+    const chunk = next();
+    if (!chunk.equals(otherNext())) return false;
+    if (chunk.length === 0) return true;
   }
 }

@@ -101,7 +101,10 @@ export function irregularFrame(kind: Irregularity, name: Buffer): Buffer {
 }
 
 export function decodeIrregularity(payload: Buffer): { kind: Irregularity; name: Buffer } {
-  return { kind: IRREGULARITIES[payload.readDoubleLE(0)] ?? 'rewritten', name: payload.subarray(8) };
+  return {
+    kind: IRREGULARITIES[payload.readDoubleLE(0)] ?? 'rewritten',
+    name: payload.subarray(8),
+  };
 }
 
 export function frame(type: number, payload: Buffer): Buffer {

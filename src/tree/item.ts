@@ -6,6 +6,15 @@ export type Bytes = AsyncIterable<Buffer>;
 /** An entry of a tree or an archive. Its content must be read before the next item is asked for, or not at all. */
 export interface Item extends Entry {
   content: Bytes;
+  /** A tar's hard link entry, which has nothing but its `link`. */
+  isBareLink?: boolean;
+  /** Where the content of a sparse file goes. The rest of its `size` is holes. */
+  regions?: Region[];
+}
+
+export interface Region {
+  at: number;
+  size: number;
 }
 
 /** The mode of an entry whose source records none. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { forEachAtOnce } from '../../src/gc/at-once.ts';
+import { TaskGroup } from '../../src/base/task-group.ts';
 import { get, IMAGE, request } from '../support/cluster/api.ts';
 import { sharedController } from '../support/cluster/controller.ts';
 import { EXECUTOR_RULES, testNamespace } from '../support/cluster/namespace.ts';
@@ -59,7 +59,9 @@ describe.concurrent('artifact delete', () => {
     const kept = ['folder-beside/x', 'folder.txt', 'packed/other'].map(at);
     // A store deletes a missing object like any other, so a large run needs no long preparation.
     const doomed = [...names.slice(0, 200), 'folder/x', 'folder/sub/y', 'file'].map(at);
-    await forEachAtOnce([...kept, ...doomed], 8, (key) => put(store, key, 'x'));
+    await using puts = new TaskGroup(8);
+    for (const key of [...kept, ...doomed]) await puts.start(() => put(store, key, 'x'));
+    await puts.finish();
     const entry = (name, more) => [name, { name, s3: { key: at(name) }, ...more }];
     const unpacked = ['folder', 'file'].map((name) => entry(name, { archive: { none: {} } }));
     const entries = [...names.map((name) => entry(name)), ...unpacked, entry('packed')];

@@ -1,22 +1,24 @@
-import { closeSync, createReadStream, opendirSync, openSync, readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { closeSync, createReadStream, fstatSync, readdirSync } from 'node:fs';
+import { gunzip } from '../../archive/inflate.ts';
 import { readTar, sniff, SNIFF_BYTES } from '../../archive/read-tar.ts';
 import type { Access } from '../../archive/unpack.ts';
 import { unpack } from '../../archive/unpack.ts';
+import { beneath } from '../../osspecific/volumes.ts';
 import { traced } from '../../tracing/span.ts';
-import { writeBytes } from '../../tree/blocks.ts';
+import { readRange, writeBytes } from '../../tree/blocks.ts';
 import { ByteReader } from '../../tree/byte-reader.ts';
 import type { Bytes, Item } from '../../tree/item.ts';
+import { pinFolder } from '../../tree/pinned.ts';
 import { join as joinBytes } from '../../tree/walk.ts';
 import type { ArtifactSpec } from '../spec.ts';
 
-/** From this size on, a download in parallel is worth a second start. */
-const LARGE_BYTES = 4 * 1024 * 1024;
+const CONTENT = 'content';
 
 /** One file or object, which may be an archive. */
 export interface RemoteFile {
   name: string;
-  size: number | undefined;
+  /** Whether it pays to give up a reading that has begun, and to call `save`. */
+  isSaveQuicker: boolean;
   read: () => Bytes;
   /** The same bytes, by the quickest way into a new file. */
   save: (path: string) => Promise<void>;
@@ -25,50 +27,54 @@ export interface RemoteFile {
 /** Unpacks a tar on its way in, so that the archive needs no space. Gives the input's path. */
 export async function fetchFile(
   file: RemoteFile,
-  { format }: ArtifactSpec,
+  { format }: Pick<ArtifactSpec, 'format'>,
   scratch: string,
   access: Access,
   signal: AbortSignal,
 ): Promise<Buffer> {
-  const path = join(scratch, 'download');
+  const path = `${scratch}/download`;
   const extract = async (items: AsyncIterable<Item>): Promise<Buffer> => {
-    const root = join(scratch, 'content');
     const archive = format ?? 'tar';
+    const root = `${scratch}/${CONTENT}`;
     await traced('unarchiveArtifact', () => unpack(items, root, access, signal), { archive });
-    return onlyEntryOf(root) ?? Buffer.from(root);
+    return inputIn(scratch);
   };
+  using open = new DisposableStack();
+  const reopen = (): number => open.adopt(beneath(scratch).open(path), closeSync);
 
-  if (format === 'tar') return extract(readTar(file.read()));
+  if (format === 'tar') return await extract(readTar(file.read()));
   if (format === undefined) {
     await using reader = new ByteReader(file.read());
     const kind = await sniff(await reader.peek(SNIFF_BYTES));
-    const isTgz = kind === 'tgz' || (kind === 'broken gzip' && /\.(tgz|tar\.gz)$/.test(file.name));
-    if (isTgz) return await extract(readTar(reader.remainder()));
-    if ((file.size ?? 0) < LARGE_BYTES) {
+    if (kind === 'tgz') return await extract(readTar(reader.remainder()));
+    if (kind === 'damaged tgz') throw new Error('the first bytes of the tgz are corrupt');
+    // Damage near its start hides that a file is a tgz. Only gzip's checksum tells.
+    const isSuspect = kind === 'gzip' && /\.(tgz|tar\.gz)$/i.test(file.name);
+    if (isSuspect || !file.isSaveQuicker) {
       await writeBytes(path, reader.remainder());
+      if (isSuspect) await checkGzip(reopen());
       return Buffer.from(path);
     }
   }
   await file.save(path);
   if (format !== 'zip') return Buffer.from(path);
   const { readZip } = await import('../../archive/read-zip.ts');
-  const fd = openSync(path, 'r');
-  try {
-    return await extract(readZip(fd));
-  } finally {
-    closeSync(fd);
-  }
+  return await extract(readZip(reopen(), access.ownZips));
+}
+
+function checkGzip(fd: number): Promise<void> {
+  return new ByteReader(gunzip(readRange(fd, 0, fstatSync(fd).size))).drain();
 }
 
 /** A file of this machine. `save` puts it at another path. */
 export function localFile(path: string, save: RemoteFile['save']): RemoteFile {
-  return { name: path, size: statSync(path).size, read: () => createReadStream(path), save };
+  return { name: path, isSaveQuicker: true, read: () => createReadStream(path), save };
 }
 
 /** Argo's rule: an archive's one top-level entry becomes the input, whatever its name. */
-function onlyEntryOf(root: string): Buffer | undefined {
-  using folder = opendirSync(root);
-  if (folder.readSync() === null || folder.readSync() !== null) return undefined;
-  const [name] = readdirSync(root, 'buffer');
-  return name && joinBytes(Buffer.from(root), name);
+function inputIn(scratch: string): Buffer {
+  using folder = pinFolder(scratch, Buffer.from(CONTENT));
+  const [name, second] = readdirSync(folder.path, 'buffer');
+  const root = Buffer.from(`${scratch}/${CONTENT}`);
+  return name && !second ? joinBytes(root, name) : root;
 }

@@ -1,14 +1,18 @@
-import { closeSync, openSync } from 'node:fs';
-import { join, posix } from 'node:path';
+import { closeSync, openSync, readdirSync } from 'node:fs';
+import { posix } from 'node:path';
 import { NewTree } from '../../archive/unpack.ts';
 import { messageOf, quote, reasonOf } from '../../base/errors.ts';
 import { TaskGroup } from '../../base/task-group.ts';
-import type { Store, StoreContext, StoredObject } from '../../stores/store.ts';
+import type { Member, Store, StoreContext, StoredObject } from '../../stores/store.ts';
+import { removeTree } from '../../tree/move.ts';
 import type { Meter } from '../meter.ts';
 import type { ArtifactSpec } from '../spec.ts';
+import type { RemoteFile } from './from-file.ts';
 import { fetchFile } from './from-file.ts';
 import type { Fetch, Origin } from './origin.ts';
 
+/** From this size on, a download in parallel is worth a second start. */
+const LARGE_BYTES = 4 * 1024 * 1024;
 /** Hadoop's older connectors mark a folder with an empty object of this ending. */
 const HADOOP_MARKER = '_$folder$';
 
@@ -19,40 +23,41 @@ export function storeOrigin(
   spec: ArtifactSpec,
   context: StoreContext,
 ): Origin {
-  const prefix = key === '' || key.endsWith('/') ? key : `${key}/`;
+  const isWholeBucket = store.hasFolders && /^\/*$/.test(key);
 
   async function find(meter: Meter): Promise<Fetch | undefined> {
-    const object = store.hasFolders && key === prefix ? undefined : await store.stat(key);
+    const object = isWholeBucket ? undefined : await store.stat(key);
     // An empty object may be a folder's marker.
     if (store.hasFolders && (object === undefined || object.size === 0)) {
-      const listing = await listIfAny(store, prefix).catch((error: unknown) => {
+      const listing = await listIfAny(store, key).catch((error: unknown) => {
         if (object === undefined) throw error;
         const fields = { location: store.describe(key), error: messageOf(error) };
         context.log.warn('took an empty object for a file, since the listing failed', fields);
       });
-      if (listing) return (scratch) => fetchFolder(store, prefix, listing, scratch, meter, context);
+      if (listing) return (scratch) => fetchFolder(store, listing, scratch, meter, context);
     }
     if (object === undefined) return undefined;
     meter.total = object.size;
-    const file = {
-      name: key,
-      size: object.size,
-      read: () => meter.counting(store.read(object)),
-      async save(path: string): Promise<void> {
-        await download(store, object, openSync(path, 'wx'), meter);
-      },
-    };
-    return (scratch, access) => fetchFile(file, spec, scratch, access, context.signal);
+    return (scratch, access) =>
+      store.load(object, (content) => {
+        // A damaged download may have left its part.
+        for (const name of readdirSync(scratch)) removeTree(`${scratch}/${name}`);
+        const file: RemoteFile = {
+          name: key,
+          // A URL may be good for one request only.
+          isSaveQuicker: store.hasFolders && (object.size ?? 0) >= LARGE_BYTES,
+          read: () => meter.counting(content.read()),
+          save: (path) => writing(openSync(path, 'wx'), (fd) => content.download(fd, meter.add)),
+        };
+        return fetchFile(file, spec, scratch, access, context.signal);
+      });
   }
 
   return { description: store.describe(key), find };
 }
 
-async function listIfAny(
-  store: Store,
-  prefix: string,
-): Promise<AsyncIterable<StoredObject> | undefined> {
-  const objects = store.list(prefix)[Symbol.asyncIterator]();
+async function listIfAny(store: Store, key: string): Promise<AsyncIterable<Member> | undefined> {
+  const objects = store.members(key)[Symbol.asyncIterator]();
   const first = await objects.next();
   if (first.done) return undefined;
   return (async function* () {
@@ -63,30 +68,29 @@ async function listIfAny(
 
 async function fetchFolder(
   store: Store,
-  prefix: string,
-  listing: AsyncIterable<StoredObject>,
+  listing: AsyncIterable<Member>,
   scratch: string,
   meter: Meter,
   context: StoreContext,
 ): Promise<Buffer> {
-  const root = join(scratch, 'content');
-  const tree = new NewTree(root, { files: 0, folders: 0 });
+  const root = `${scratch}/content`;
+  using tree = new NewTree(root, { files: 0, folders: 0 });
   await using downloads = new TaskGroup(store.concurrency, context.signal);
   const fetch = (key: string, name: Buffer, known?: StoredObject): Promise<void> =>
     downloads.start(async () => {
       try {
         const object = known ?? (await store.stat(key));
         if (object === undefined) throw new Error('it is listed, but is not there');
-        await download(store, object, tree.createFile(name), meter);
+        await writing(tree.createFile(name), (fd) => store.download(object, fd, meter.add));
       } catch (cause) {
         throw new Error(`object ${quote(key)}: ${reasonOf(cause)}`, { cause });
       }
     });
   // Only the end of the listing tells whether an empty object is a file or marks a folder.
-  const sizeless: string[] = [];
+  const sizeless: Member[] = [];
   let listed = 0;
   for await (const object of listing) {
-    const name = nameUnder(prefix, object.key);
+    const { name } = object;
     listed += object.size ?? 0;
     if (name === '' || object.key.endsWith('/')) tree.createFolder(Buffer.from(name));
     else if (object.size) await fetch(object.key, Buffer.from(name), object);
@@ -94,38 +98,23 @@ async function fetchFolder(
       tree.createFolder(Buffer.from(name.slice(0, -HADOOP_MARKER.length)));
     } else {
       tree.createFolder(Buffer.from(posix.dirname(name)));
-      sizeless.push(object.key);
+      sizeless.push(object);
     }
   }
   meter.total = listed;
   await downloads.finish();
-  for (const key of sizeless) {
-    const name = Buffer.from(nameUnder(prefix, key));
+  for (const member of sizeless) {
+    const name = Buffer.from(member.name);
     // Swift lists its large objects and its links as empty, so each is asked for its size.
-    if (!tree.isFolder(name)) await fetch(key, name);
+    if (!tree.isFolder(name)) await fetch(member.key, name);
   }
   await downloads.finish();
   return Buffer.from(root);
 }
 
-/** By parts, since some stores list a key without its leading or doubled slashes. */
-function nameUnder(prefix: string, key: string): string {
-  const partsOf = (text: string): string[] => posix.join('/', text).split('/').filter(Boolean);
-  const [folder, parts] = [partsOf(prefix), partsOf(key)];
-  if (folder.every((part, index) => part === parts[index])) {
-    return parts.slice(folder.length).join('/');
-  }
-  throw new Error(`the store listed ${quote(key)}, which is outside the folder`);
-}
-
-async function download(
-  store: Store,
-  object: StoredObject,
-  fd: number,
-  meter: Meter,
-): Promise<void> {
+async function writing(fd: number, write: (fd: number) => Promise<void>): Promise<void> {
   try {
-    await store.download(object, fd, meter.add);
+    await write(fd);
   } finally {
     closeSync(fd);
   }

@@ -3,7 +3,7 @@ import type { Access } from '../../archive/unpack.ts';
 import { messageOf, reasonOf } from '../../base/errors.ts';
 import { field, isPresent, numberOf } from '../../base/json.ts';
 import { TaskGroup } from '../../base/task-group.ts';
-import { followOnVolumes, placeOnVolume } from '../../osspecific/volumes.ts';
+import { followOnVolumes, placeOnVolume, volumeOf } from '../../osspecific/volumes.ts';
 import { isAtOrUnder } from '../../pod/paths.ts';
 import type { ArtifactEntry, Template } from '../../pod/template.ts';
 import type { Location } from '../../stores/location.ts';
@@ -73,13 +73,16 @@ async function loadInput(
   try {
     const spec = readSpec(artifact);
     checkPath(spec.path);
+    const { paths } = context;
+    const isOnVolume =
+      !options.destinationOf && placeOnVolume(spec.path, template, paths) !== undefined;
     let origin = options.originOf?.(spec);
     if (origin === undefined) {
       const location = resolveLocation(spec.json, field(template.json, 'archiveLocation'));
       if (location === undefined && spec.isOptional) return;
       if (location === undefined) throw new NotSupplied(`required artifact '${name}' not supplied`);
       if (options.wants?.(location) === false) return;
-      origin = await findOrigin(location, spec, context);
+      origin = await findOrigin(location, spec, context, isOnVolume);
     }
     from = `${origin.description}: `;
     using meter = new Meter(context.log, 'loading', name);
@@ -89,8 +92,11 @@ async function loadInput(
       const fields = { artifact: name, location: origin.description };
       return context.log.info('skipped an optional artifact that is not there', fields);
     }
-    const destination = options.destinationOf?.(spec) ?? destinationOf(spec, template, context);
-    await placeInput(spec, destination, (scratch) => fetch(scratch, accessFor(template)));
+    const destination = isOnVolume
+      ? followOnVolumes(spec.path, template, paths, { keepsLastLink: true })
+      : (options.destinationOf?.(spec) ?? join(paths.inputArtifacts, spec.name));
+    const root = isOnVolume ? volumeOf(destination, template, paths).root : undefined;
+    await placeInput(spec, destination, (scratch) => fetch(scratch, accessFor(template)), root);
     meter.summarize('loaded', origin.description);
   } catch (cause) {
     if (cause instanceof NotSupplied) throw cause;
@@ -109,27 +115,23 @@ function checkPath(path: string): void {
   }
 }
 
-function destinationOf(spec: ArtifactSpec, template: Template, { paths }: StoreContext): string {
-  return placeOnVolume(spec.path, template, paths) === undefined
-    ? join(paths.inputArtifacts, spec.name)
-    : followOnVolumes(spec.path, template, paths, { keepsLastLink: true });
-}
-
 /**
- * The files become ours, so the recorded modes may shut the step out. An image's own user is
- * unknown to us: folders are then opened to all, as Argo's executor does.
+ * The files become ours, so the recorded modes may shut the step out. Each folder and each zip gets
+ * at least the rights that Argo's executor would give the step.
  */
 function accessFor({ json }: Template): Access {
   const holders = [field(json, 'container'), field(json, 'script'), json];
   const user = holders
     .map((holder) => field(field(holder, 'securityContext'), 'runAsUser'))
     .find(isPresent);
-  if (user === undefined) return { files: 0, folders: 0o555 };
-  const isShutOut = ![0, process.getuid?.()].includes(numberOf(user));
-  return isShutOut ? { files: 0o444, folders: 0o555 } : { files: 0, folders: 0 };
+  const isOwner = user !== undefined && [0, process.getuid?.()].includes(numberOf(user));
+  const isShutOut = user !== undefined && !isOwner;
+  return { files: isShutOut ? 0o444 : 0, folders: 0o755, ownZips: isOwner ? 0o600 : 0o666 };
 }
 
 function explain(error: unknown): string {
   const isOfFile = error instanceof Error && 'path' in error && 'syscall' in error;
-  return isOfFile ? `${error.syscall} ${error.path}: ${reasonOf(error)}` : messageOf(error);
+  if (!isOfFile) return messageOf(error);
+  const path = String(error.path).replace(/^\/proc\/self\/fd\/\d+\/?/, '');
+  return `${error.syscall} ${path}: ${reasonOf(error)}`;
 }

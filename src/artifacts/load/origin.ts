@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import type { Access } from '../../archive/unpack.ts';
 import type { Location } from '../../stores/location.ts';
 import { openStore } from '../../stores/open-store.ts';
@@ -15,24 +14,23 @@ export interface Origin {
   find: (meter: Meter) => Promise<Fetch | undefined>;
 }
 
-/** Makes the input, unpacked, somewhere in the empty folder `scratch`, and gives its path. */
+/**
+ * Makes the input, unpacked, somewhere in the empty folder `scratch`, and gives its path. A step may
+ * be writing there too, so only `scratch` itself is sure to be no link.
+ */
 export type Fetch = (scratch: string, access: Access) => Promise<Buffer>;
 
 export async function findOrigin(
   location: Location,
   spec: ArtifactSpec,
   context: StoreContext,
+  isOnVolume: boolean,
 ): Promise<Origin> {
   if (location.type === 'plugin') {
     return (await import('../plugin/origin.ts')).pluginOrigin(location, spec, context);
   }
-  if (location.type !== 'git') {
-    return storeOrigin(await openStore(location, context), location.key, spec, context);
+  if (location.type === 'git') {
+    return (await import('./from-git.ts')).gitOrigin(location, context, isOnVolume);
   }
-  const clone: Fetch = async (scratch) => {
-    const folder = join(scratch, 'clone');
-    await (await import('../../stores/git/git.ts')).cloneRepository(location, folder, context);
-    return Buffer.from(folder);
-  };
-  return { description: 'its git repository', find: async () => clone };
+  return storeOrigin(await openStore(location, context), location.key, spec, context);
 }

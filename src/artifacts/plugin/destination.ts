@@ -1,3 +1,4 @@
+import { realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Json } from '../../base/json.ts';
 import type { Location } from '../../stores/location.ts';
@@ -19,7 +20,7 @@ export function pluginDestination(
 
   async function save(write: (staging: Destination) => Promise<void>): Promise<void> {
     using scratch = scratchFolder(`${context.paths.temporary}/argo/outputs`);
-    const path = join(scratch.path, name);
+    const path = join(realpathSync.native(scratch.path), name);
     await write(pathDestination(path));
     await remote.save(path);
   }

@@ -55,7 +55,12 @@ async function openSession(server: Server, signal: AbortSignal): Promise<ClientH
   const { socket, connectLimitMs } = server;
   const within = <T>(limitMs: number, attempt: () => Promise<T>): Promise<T> =>
     retry(
-      { patienceMs: () => limitMs, longestPauseMs: TRY_EVERY_MS, onRetry: server.checkAlive, signal },
+      {
+        patienceMs: () => limitMs,
+        longestPauseMs: TRY_EVERY_MS,
+        onRetry: server.checkAlive,
+        signal,
+      },
       attempt,
     );
   await within(APPEAR_LIMIT_MS, async () => {

@@ -1,8 +1,12 @@
-import { chmodSync, lstatSync, renameSync } from 'node:fs';
+import { closeSync, fstatSync, realpathSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Location } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
-import { fetchFile, localFile } from '../load/from-file.ts';
+import { beneath } from '../../osspecific/volumes.ts';
+import { readRange } from '../../tree/blocks.ts';
+import type { Bytes } from '../../tree/item.ts';
+import { setMode, statusOf } from '../../tree/pinned.ts';
+import { fetchFile } from '../load/from-file.ts';
 import type { Origin } from '../load/origin.ts';
 import type { ArtifactSpec } from '../spec.ts';
 import { atPlugin } from './plugin.ts';
@@ -17,24 +21,31 @@ export function pluginOrigin(
   return {
     description: remote.description,
     find: async (meter) => async (scratch, access) => {
-      const path = join(scratch, 'loaded');
-      await remote.load(path);
-      const status = lstatSync(path, { throwIfNoEntry: false });
+      const path = `${scratch}/loaded`;
+      // The plugin is another process, and can't use our descriptor of the folder.
+      await remote.load(join(realpathSync.native(scratch), 'loaded'));
+      const status = statusOf(path);
       if (status === undefined) throw new Error('the plugin reported success, and wrote nothing');
       if (!status.isFile()) return Buffer.from(path);
       meter.add(status.size);
-      const file = localFile(path, async (to) => {
+      async function* read(): Bytes {
+        using open = new DisposableStack();
+        const fd = open.adopt(beneath(scratch).open(path), closeSync);
+        yield* readRange(fd, 0, fstatSync(fd).size);
+      }
+      async function save(to: string): Promise<void> {
         renameSync(path, to);
         openToAll(to);
-      });
-      return fetchFile({ ...file, name: location.key }, spec, scratch, access, context.signal);
+      }
+      const file = { name: location.key, isSaveQuicker: true, read, save };
+      return fetchFile(file, spec, scratch, access, context.signal);
     },
   };
 }
 
 function openToAll(path: string): void {
   try {
-    chmodSync(path, 0o666);
+    setMode(Buffer.from(path), 0o666);
   } catch {
     // The plugin runs as another user, whose choice stands.
   }

@@ -2,7 +2,8 @@ import { renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unpack } from '../../archive/unpack.ts';
 import { writeBytes } from '../../tree/blocks.ts';
-import { removeTree, scratchFolder } from '../load/place.ts';
+import { removeTree } from '../../tree/move.ts';
+import { scratchFolder } from '../load/place.ts';
 import type { Destination } from './destination.ts';
 
 /** Another user, such as a plugin's, may have to read it. */

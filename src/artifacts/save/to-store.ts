@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { messageOf } from '../../base/errors.ts';
 import { noteGarbage } from '../../base/garbage.ts';
 import { TaskGroup } from '../../base/task-group.ts';
+import { memberKey } from '../../stores/keys.ts';
 import type { Store, StoreContext } from '../../stores/store.ts';
 import type { Bytes, Item } from '../../tree/item.ts';
 import { bytesOf, gather } from '../../tree/item.ts';
@@ -13,7 +14,6 @@ const SMALL_FILE_BYTES = 64 * 1024;
 
 export function storeDestination(store: Store, key: string, context: StoreContext): Destination {
   const description = store.describe(key);
-  const prefix = key.endsWith('/') ? key : `${key}/`;
   /** What earlier writes stored, and no later one has stored again. */
   let stale = new Set<string>();
 
@@ -47,7 +47,7 @@ export function storeDestination(store: Store, key: string, context: StoreContex
       if (item.kind === 'symlink') links++;
       if (item.kind !== 'file') continue;
       if (!isUtf8(item.name)) throw failureAt(item.name, 'is not a valid key; use archive: tar');
-      const member = prefix + item.name.toString();
+      const member = memberKey(key, item.name.toString());
       claim(member);
       await startMember(uploads, store, member, item);
     }
@@ -69,7 +69,12 @@ export function storeDestination(store: Store, key: string, context: StoreContex
 }
 
 /** Resolves once the item has been read. Its upload goes on. */
-async function startMember(uploads: TaskGroup, store: Store, key: string, item: Item): Promise<void> {
+async function startMember(
+  uploads: TaskGroup,
+  store: Store,
+  key: string,
+  item: Item,
+): Promise<void> {
   const read = Promise.withResolvers<void>();
   async function* streamed(): Bytes {
     try {

@@ -65,6 +65,9 @@ async function* members(transfer: Transfer, key: string): AsyncGenerator<Member>
   const prefix = key && `${cleanKey(key)}/`;
   for await (const object of list(transfer, prefix)) {
     const isRooted = object.key.startsWith(prefix);
+    if (!isRooted && !`/${object.key}`.startsWith(prefix)) {
+      throw new Error('the store listed an object of another folder');
+    }
     yield { ...object, name: object.key.slice(prefix.length - (isRooted ? 0 : 1)) };
   }
 }

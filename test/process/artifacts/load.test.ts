@@ -7,6 +7,7 @@ import { artifactNames, inputs, NONE, outputs, storeSteps } from '../../support/
 import { MIB, noise, sumOf } from '../../support/stores/context.ts';
 import { isComplete } from '../../support/task-result.ts';
 import { describeTree, randomTree } from '../../support/trees.ts';
+import { webServer } from '../../support/web-server.ts';
 
 const step = storeSteps();
 const LOADED = 'argo/inputs/artifacts';
@@ -98,8 +99,18 @@ describe.concurrent('init', () => {
     expect(modes).toEqual([
       ['755', '644'],
       ['755', '600'],
-      ['700', '600'],
+      ['755', '600'],
     ]);
+  });
+
+  test('asks once for a URL of any size', async (t) => {
+    const body = noise(5 * MIB);
+    const web = await webServer(t, (_request, response) => response.end(body));
+    const pod = await step(t, () =>
+      inputs({ name: 'a', path: '/a', http: { url: `${web.url}/a` } }),
+    );
+    expect(sumOf(fs.readFileSync(pod.path(LOADED, 'a')))).toBe(sumOf(body));
+    expect(web.requests.filter(({ method }) => method === 'GET')).toHaveLength(1);
   });
 
   const failures = {

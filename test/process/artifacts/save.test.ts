@@ -93,12 +93,11 @@ describe.concurrent('output artifacts', () => {
       'mkfifo fifo; head -c 20000000 /dev/urandom >big',
     );
     expect([wait.code, main.code, isComplete(result)]).toEqual([64, 0, true]);
-    expect(artifactNames(result)).toEqual(['good']);
+    expect(artifactNames(result)).toEqual(['level', 'good']);
     const message = pod.message('wait');
     expect(message).toContain('"missing": open /nowhere/x: no such file or directory');
     expect(message).toContain('"fifo": read fifo: is neither a regular file nor a folder');
     expect(message).toMatch(/"refused": failed to save to s3:\S+refused.tgz: .*403/);
-    expect(message).toContain('compressionLevel must be a whole number from -2 to 9');
     expect(message).not.toContain('optional');
   });
 

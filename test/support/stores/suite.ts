@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { forEachAtOnce } from '../../../src/gc/at-once.ts';
 import { eventually } from '../process.ts';
 import {
   chunksOf,
@@ -89,7 +88,7 @@ export function storeSuite({
     test('lists more than a page, and only under the prefix', async (t) => {
       const { store, key, proxy } = await setUp(t);
       const keys = Array.from({ length: smallPages ? 5 : 1001 }, (_, index) => `${key}/${index}`);
-      await forEachAtOnce([...keys, `${key}-beside`], 8, (each) => put(store, each, 'x'));
+      await Promise.all([...keys, `${key}-beside`].map((each) => put(store, each, 'x')));
       if (smallPages) proxy.fault = smallPages;
       proxy.seen.length = 0;
       expect(await keysUnder(store, `${key}/`)).toEqual(keys.sort());

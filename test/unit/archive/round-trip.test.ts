@@ -84,6 +84,17 @@ describe('Info-ZIP', () => {
   });
 });
 
+test("a zip's directory holds on to little more memory than its own bytes", async () => {
+  const entries = Array.from({ length: 500 }, (_, index) => [`f${index}`, 'x'.repeat(20_000)]);
+  const held = new Set();
+  for await (const chunk of writeZip(itemsOf(entries), NO_ROOT)) {
+    if (chunk.indexOf('PK\x01\x02') === 0) held.add(chunk.buffer);
+  }
+  const bytes = [...held].reduce((sum, { byteLength }) => sum + byteLength, 0);
+  expect(bytes / entries.length).toBeGreaterThan(46);
+  expect(bytes / entries.length).toBeLessThan(300);
+});
+
 test('a zip from Windows loads: backslashes, code page 437, no modes', async (t) => {
   const name = Buffer.from('top\\caf\x82.txt', 'latin1');
   const zip = await bytesFrom(writeZip(itemsOf([[name, 'text']]), NO_ROOT));

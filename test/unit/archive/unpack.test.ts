@@ -4,10 +4,12 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { checksumOf } from '../../../src/archive/tar-format.ts';
+import { unpack } from '../../../src/archive/unpack.ts';
 import { writeTar } from '../../../src/archive/write-tar.ts';
 import { writeZip } from '../../../src/archive/write-zip.ts';
+import { placeInput } from '../../../src/artifacts/load/place.ts';
 import { bytesFrom, itemsOf, load, pack } from '../../support/archives.ts';
-import { scratchFolder, seeded } from '../../support/process.ts';
+import { needsProgram, scratchFolder, seeded } from '../../support/process.ts';
 import { describeTree, randomTree } from '../../support/trees.ts';
 
 const WRITERS = { tar: writeTar, zip: writeZip };
@@ -194,22 +196,111 @@ describe('a damaged archive', () => {
     await expect(load(t, tgz)).rejects.toThrow('corrupt');
   });
 
-  test('is an error if a plain tar ends between two entries', async (t) => {
+  test('is an error if a tar ends between two entries, even one that was gzipped afterwards', async (t) => {
     const tar = await archiveOf([
       ['a', '1'],
       ['b', '2'],
     ]);
     await expect(load(t, tar.subarray(0, 1024), { format: 'tar' })).rejects.toThrow('cut short');
+    await expect(load(t, gzipSync(tar.subarray(0, 1024)))).rejects.toThrow('cut short');
+  });
+
+  test('is an error if a zip is cut behind another zip that it holds', async (t) => {
+    const inner = await archiveOf([['inner', 'x']], 'zip');
+    const cwd = scratchFolder(t);
+    needsProgram(t, 'zip');
+    for (const name of ['a.txt', 'b.zip'])
+      fs.writeFileSync(join(cwd, name), name[0] === 'a' ? 'text' : inner);
+    execFileSync('zip', ['-q0', 'outer.zip', 'a.txt', 'b.zip'], { cwd });
+    const cut = fs.readFileSync(join(cwd, 'outer.zip')).subarray(0, -30);
+    await expect(load(t, cut, { format: 'zip' })).rejects.toThrow('cut short');
+  });
+
+  test('is an error if an early bit of a tgz is flipped, and never the raw file', async (t) => {
+    const tgz = await tgzOf([['f', 'content']]);
+    for (let at = 0; at < 60; at++) {
+      const damaged = Buffer.from(tgz);
+      damaged[at] ^= 1 << (at % 8);
+      const loaded = await load(t, damaged).catch(() => undefined);
+      if (loaded) expect(read(loaded), `byte ${at}`).toBe('content');
+    }
   });
 });
 
-test('a sparse file in a tar is refused, not filled wrongly', async (t) => {
-  const cwd = scratchFolder(t);
-  execFileSync(
-    'sh',
-    ['-c', 'truncate -s 1M f; echo x >>f; tar -cSzf a.tgz f; tar --posix -cSzf b.tgz f'],
-    { cwd },
-  );
-  for (const name of ['a.tgz', 'b.tgz'])
-    await expect(load(t, join(cwd, name))).rejects.toThrow('sparse');
+test.for(['gnu', 'posix --sparse-version=0.0', 'posix --sparse-version=0.1', 'posix'])(
+  'a sparse file of `tar --format=%s` loads with its holes',
+  async (format, t) => {
+    const cwd = scratchFolder(t);
+    fs.mkdirSync(join(cwd, 'd'));
+    await using file = await fs.promises.open(join(cwd, 'd/holes'), 'w');
+    for (let piece = 1; piece < 50; piece++) await file.write(`piece ${piece}`, piece * 65_536);
+    await file.truncate(8 * 2 ** 20);
+    fs.writeFileSync(join(cwd, 'd/next'), 'behind it');
+    execFileSync('sh', ['-c', `tar -S --format=${format} --sort=name -czf a.tgz d`], { cwd });
+    const loaded = await load(t, join(cwd, 'a.tgz'));
+    expect(describeTree(loaded)).toEqual(describeTree(join(cwd, 'd')));
+    expect(fs.statSync(join(loaded, 'holes')).blocks * 512).toBeLessThan(2 ** 20);
+  },
+);
+
+test('our tgz keeps an edit to one of two hard-linked names, made by another tool', async (t) => {
+  const second = { kind: 'file', link: 'd/a', size: 4, content: [Buffer.from('same')] };
+  const tar = await archiveOf([
+    ['d/a', 'same'],
+    ['d/b', second],
+    ['d/c', second],
+  ]);
+  tar.write('edit', tar.lastIndexOf('same'));
+  const loaded = await load(t, gzipSync(tar));
+  expect(['a', 'b', 'c'].map((name) => read(loaded, name))).toEqual(['same', 'same', 'edit']);
+  expect(fs.statSync(join(loaded, 'a')).nlink).toBe(2);
+});
+
+test("an entry behind one of the archive's own links lands where that leads", async (t) => {
+  const entries = [['d/real'], ['d/alias', { link: 'real' }], ['d/alias/f', 'x']];
+  expect(read(await load(t, await tgzOf(entries)), 'real/f')).toBe('x');
+});
+
+test('a folder that a step swaps for a link during the unpacking gets nothing', async (t) => {
+  const [root, outside] = [join(scratchFolder(t), 'root'), scratchFolder(t)];
+  async function* items() {
+    yield* itemsOf([['d/first', 'x']]);
+    fs.renameSync(join(root, 'd'), join(root, 'moved'));
+    fs.symlinkSync(outside, join(root, 'd'));
+    yield* itemsOf([
+      ['d/second', 'x'],
+      ['other', 'x'],
+      ['d/third', 'x'],
+    ]);
+  }
+  const unpacking = unpack(items(), root, { files: 0, folders: 0 }, new AbortController().signal);
+  await expect(unpacking).rejects.toThrow('"d/third": is reached through a link');
+  expect(fs.readdirSync(outside)).toEqual([]);
+});
+
+test("an input lands in no other folder if a step swaps its path's parent meanwhile", async (t) => {
+  const [volume, outside] = [scratchFolder(t), scratchFolder(t)];
+  const make = async (scratch) => {
+    fs.writeFileSync(`${scratch}/made`, 'x');
+    fs.renameSync(join(volume, 'd'), join(volume, 'moved'));
+    fs.symlinkSync(outside, join(volume, 'd'));
+    fs.writeFileSync(join(outside, 'input'), 'secret', { mode: 0o600 });
+    return Buffer.from(`${scratch}/made`);
+  };
+  await placeInput({ mode: 0o666 }, join(volume, 'd/input'), make, volume);
+  expect([read(volume, 'moved/input'), read(outside, 'input')]).toEqual(['x', 'secret']);
+  expect(fs.statSync(join(outside, 'input')).mode & 0o777).toBe(0o600);
+});
+
+describe('a zip loads, as it does in Go,', () => {
+  const surroundings = {
+    'behind a launcher script': ['#!/bin/sh\nexec java -jar "$0"\n', ''],
+    'padded with zeros to a whole block, as bsdtar pipes it': ['', '\0'.repeat(10_000)],
+    'with other bytes behind it': ['', 'a signature'],
+  };
+  test.for(Object.keys(surroundings))('%s', async (how, t) => {
+    const [before, after] = surroundings[how].map((text) => Buffer.from(text));
+    const zip = Buffer.concat([before, await archiveOf([['f', 'content']], 'zip'), after]);
+    expect(read(await load(t, zip, { format: 'zip' }))).toBe('content');
+  });
 });

@@ -1,6 +1,8 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { saveTree } from '../../../src/artifacts/save/save.ts';
+import { pathDestination } from '../../../src/artifacts/save/to-path.ts';
 import { confinedFiles, nodeFiles } from '../../../src/osspecific/node-files.ts';
 import { followOnVolumes } from '../../../src/osspecific/volumes.ts';
 import { podPaths } from '../../../src/pod/paths.ts';
@@ -8,25 +10,44 @@ import { readTree } from '../../../src/tree/decoder.ts';
 import { bytesFrom } from '../../support/archives.ts';
 import { scratchFolder } from '../../support/process.ts';
 
-describe('a file that changes while it is read', () => {
-  const changes = {
-    grows: (path) => fs.appendFileSync(path, 'more'),
-    shrinks: (path) => fs.truncateSync(path, 10),
-    'is written to': (path) => fs.writeFileSync(path, 'x', { flag: 'r+' }),
-  };
-  test.for(Object.keys(changes))('is an error before its last byte if it %s', async (how, t) => {
-    const path = join(scratchFolder(t), 'file');
-    fs.writeFileSync(path, Buffer.alloc(1_000_000));
+describe('a file that changes while it is saved', () => {
+  const SIZE = 1_000_000;
+  const overwrite = (path) => fs.writeFileSync(path, 'x', { flag: 'r+' });
+  const append = (path) => fs.appendFileSync(path, 'more');
+
+  async function saveWhile(t, change, isLast) {
+    const [path, stored] = ['file', 'stored'].map((name) => join(scratchFolder(t), name));
+    fs.writeFileSync(path, Buffer.alloc(SIZE));
     fs.utimesSync(path, 1, 1);
     await using tree = await readTree(nodeFiles, path);
-    changes[how](path);
-    let given = 0;
-    const reading = async () => {
-      for await (const { content } of tree.items)
-        for await (const chunk of content) given += chunk.length;
-    };
-    await expect(reading()).rejects.toThrow('changed while it was being read');
-    expect(given).toBeLessThan(1_000_000);
+    change(path);
+    const warnings = [];
+    const log = { info() {}, warn: (message) => warnings.push(message) };
+    const packing = { format: 'none', level: 0, rootName: () => 'root' };
+    const options = { name: 'a', log, isLast };
+    const error = await saveTree(tree, pathDestination(stored), packing, options).catch(String);
+    return { error, warnings, size: fs.statSync(stored, { throwIfNoEntry: false })?.size };
+  }
+
+  test('is stored as it was when opened, with a warning, if it only grew', async (t) => {
+    expect(await saveWhile(t, append, true)).toEqual({
+      error: undefined,
+      warnings: [expect.stringContaining('as they were when opened')],
+      size: SIZE,
+    });
+  });
+
+  const refused = {
+    shrinks: [(path) => fs.truncateSync(path, 10), true],
+    'is written over': [overwrite, true],
+    'is written over, and grows': [(path) => [overwrite(path), append(path)], true],
+    'grows while the command still runs': [append, false],
+  };
+  test.for(Object.keys(refused))('is an error, and is not stored, if it %s', async (how, t) => {
+    expect(await saveWhile(t, ...refused[how])).toMatchObject({
+      error: expect.stringContaining('changed while it was being read'),
+      size: undefined,
+    });
   });
 });
 
