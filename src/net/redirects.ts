@@ -9,6 +9,8 @@ export interface Following {
   secretHeaders?: string[];
   /** A redirect to another origin is then an answer like any other. */
   staysInOrigin?: boolean;
+  /** Told of each request that a redirect leads to, before it is sent. */
+  onRedirect?: (next: Request) => void;
 }
 
 const MOST_REDIRECTS = 10;
@@ -21,7 +23,7 @@ const BODY_HEADER = /^content-(type|encoding|language|location)$/i;
 export async function sendFollowing(
   client: Client,
   first: Request,
-  { isUpload = false, secretHeaders = [], staysInOrigin = false }: Following = {},
+  { isUpload = false, secretHeaders = [], staysInOrigin = false, onRedirect }: Following = {},
 ): Promise<Reply> {
   const secrets = new Set(secretHeaders.map((name) => name.toLowerCase()));
   const isSecret = (name: string): boolean =>
@@ -52,6 +54,7 @@ export async function sendFollowing(
         delete next.headers[name];
       }
     }
+    onRedirect?.(next);
     request = next;
   }
   throw new Error(`stopped after ${MOST_REDIRECTS} redirects`);

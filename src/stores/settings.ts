@@ -20,7 +20,13 @@ export function readStoreSettings(env: Environment, log: Log): StoreSettings {
     if (env(name) !== '') log.warn(`ignored ${name}, which is out of range`, { value: env(name) });
     return fallback;
   };
+  const inherited = ['PATH', 'HOME', 'SSH_AUTH_SOCK', 'SystemRoot'].filter(env);
   return {
+    git: {
+      variables: Object.fromEntries(inherited.map((name) => [name, env(name)])),
+      knownHosts: env('SSH_KNOWN_HOSTS'),
+      clonesInPlace: env('ARGOEXEC_GIT_CLONE_IN_PLACE') === 'true',
+    },
     retryMs: readDurationMs(env, 'ARGOEXEC_STORE_RETRY_TIMEOUT', 90_000),
     stallMs: readDurationMs(env, 'ARGOEXEC_STORE_STALL_TIMEOUT', 0) || 30_000,
     s3PartSize: tuning('ARTIFACT_S3_UPLOAD_PART_SIZE_MIB', 5, 5120, 5) * 2 ** 20,

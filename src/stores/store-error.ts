@@ -3,6 +3,7 @@ import { isObject } from '../base/json.ts';
 import type { Reply } from '../net/client.ts';
 import { retryAfterMs } from '../net/exchange.ts';
 import { NetworkError } from '../net/network-error.ts';
+import { isTransient } from '../net/transient.ts';
 import { xmlText } from './xml.ts';
 
 const TRANSIENT_CODES = [
@@ -105,7 +106,7 @@ export async function unlessMissing<T>(work: Promise<T>): Promise<T | undefined>
 }
 
 export function mayPass(error: unknown): boolean {
-  return (error instanceof NetworkError || error instanceof StoreError) && error.isTransient;
+  return error instanceof StoreError ? error.isTransient : isTransient(error);
 }
 
 /** Never a StoreError with the status of a token service, whose 404 would read as "no such object". */

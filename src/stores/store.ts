@@ -96,6 +96,8 @@ export interface StoreContext {
 }
 
 export interface StoreSettings {
+  /** The variables that git and ssh inherit, SSH_KNOWN_HOSTS, and whether git may work on a volume. */
+  git: { variables: Record<string, string>; knownHosts: string; clonesInPlace: boolean };
   /** How long one object or part is retried with no progress. */
   retryMs: number;
   /** How long a connection may be silent. */

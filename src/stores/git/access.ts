@@ -1,62 +1,68 @@
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
-import type { Json } from '../../base/json.ts';
-import { field, flagOf } from '../../base/json.ts';
-import { trustedRoots } from '../../net/trust.ts';
+import { Client } from '../../net/client.ts';
+import { basicAuthorization } from '../../net/url.ts';
+import type { GitLocation } from '../location.ts';
 import { readSecret } from '../secrets.ts';
+import { settingsOf } from '../settings.ts';
 import type { StoreContext } from '../store.ts';
 import { processBudget } from '../transfer/budget.ts';
-import { basicAuthorization, readStallMs } from '../wire.ts';
+import { createClient } from '../wire.ts';
 import { WELL_KNOWN_HOSTS } from './known-hosts.ts';
+import type { Login, Relay } from './relay.ts';
+import { startRelay } from './relay.ts';
 
 type Variables = Record<string, string>;
+type Write = (name: string, lines: string[], mode?: number) => string;
 
-/** git's environment. Disposing of it deletes the files that it names. */
-export interface Access extends Disposable {
+/** git's way to its servers. Disposing of it closes the relay, and deletes the files that it names. */
+export interface Access extends Disposable, Pick<Relay, 'takeFailure'> {
   variables: Variables;
 }
 
-const PASSED_ON = ['PATH', 'HOME', 'SSH_AUTH_SOCK', 'SystemRoot'];
-const PROXY_VARIABLES = ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY'];
+/** A server may be silent for long while it packs a large repository. */
+const STALL_FACTOR = 10;
 
-/** Credentials travel in variables and private files: never in arguments, nor into `.git`. */
-export function prepareAccess(json: Json, repo: string, context: StoreContext): Access {
-  const { env } = context;
-  const variables: Variables = { GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C' };
-  for (const name of PASSED_ON) if (env(name)) variables[name] = env(name);
-  for (const name of PROXY_VARIABLES) {
-    // curl reads only the lower case.
-    variables[name.toLowerCase()] = env(name) || env(name.toLowerCase());
-  }
-  variables.no_proxy = `localhost,127.0.0.1,::1,${variables.no_proxy}`;
-  const settings = Object.entries(configuration(json, repo, context));
-  variables.GIT_CONFIG_COUNT = String(settings.length);
-  for (const [index, [key, value]] of settings.entries()) {
-    variables[`GIT_CONFIG_KEY_${index}`] = key;
-    variables[`GIT_CONFIG_VALUE_${index}`] = value;
-  }
-  const key = readSecret(context.paths, field(json, 'sshPrivateKeySecret'));
+/** No credential is put in git's arguments, its variables or `.git`. */
+export async function prepareAccess(location: GitLocation, context: StoreContext): Promise<Access> {
+  const { git, stallMs } = settingsOf(context);
+  const { settings } = createClient(context, { isInsecure: location.insecureSkipTLS });
+  const client = new Client({ ...settings, stallMs: stallMs * STALL_FACTOR });
+  using opened = new DisposableStack();
+  const relay = opened.use(await startRelay(client, loginOf(location, context)));
   const folder = privateFolder(context);
+  opened.defer(() => rmSync(folder, { recursive: true, force: true }));
   const write: Write = (name, lines, mode = 0o600) => {
     writeFileSync(join(folder, name), `${lines.join('\n')}\n`, { mode });
     return join(folder, name);
   };
-  Object.assign(variables, sshVariables(json, key, write, context));
-  if (env('SSL_CERT_FILE') || env('SSL_CERT_DIR')) {
-    variables.GIT_SSL_CAINFO = write('roots.pem', trustedRoots(env));
-  }
-  return { variables, [Symbol.dispose]: () => rmSync(folder, { recursive: true, force: true }) };
+  // Argo's executor writes each file as it was committed, whatever .gitattributes says.
+  mkdirSync(join(folder, 'template/info'), { recursive: true });
+  write('template/info/attributes', ['* -text -ident -filter -working-tree-encoding']);
+  const variables = {
+    ...git.variables,
+    GIT_TEMPLATE_DIR: join(folder, 'template'),
+    GIT_TERMINAL_PROMPT: '0',
+    LC_ALL: 'C',
+    ...configurationVariables(relay),
+    ...sshVariables(location, write, context),
+  };
+  const kept = opened.move();
+  return { variables, takeFailure: relay.takeFailure, [Symbol.dispose]: () => kept.dispose() };
 }
 
-type Write = (name: string, lines: string[], mode?: number) => string;
+function loginOf(location: GitLocation, { paths }: StoreContext): Login | undefined {
+  const user = readSecret(paths, location.usernameSecret);
+  const password = readSecret(paths, location.passwordSecret);
+  // An SSH address has no origin that an HTTP one could equal.
+  const origin = URL.parse(location.repo)?.origin;
+  if (origin === undefined || user + password === '') return undefined;
+  return { origin, authorization: basicAuthorization(user, password) };
+}
 
-function configuration(json: Json, repo: string, context: StoreContext): Variables {
-  const user = readSecret(context.paths, field(json, 'usernameSecret'));
-  const password = readSecret(context.paths, field(json, 'passwordSecret'));
-  const origin = /^https?:/i.test(repo) ? URL.parse(repo)?.origin : undefined;
-  const header = `Authorization: ${basicAuthorization(user, password)}`;
-  return {
+function configurationVariables(relay: Relay): Variables {
+  const settings = Object.entries({
     // A volume's root may belong to another user.
     'safe.directory': '*',
     'gc.auto': '0',
@@ -64,16 +70,17 @@ function configuration(json: Json, repo: string, context: StoreContext): Variabl
     'init.defaultBranch': 'master',
     'core.deltaBaseCacheLimit': String(Math.floor(processBudget().ceiling / 4)),
     'pack.threads': '2',
-    'http.lowSpeedLimit': '1',
-    // A server may take a while to pack a large repository.
-    'http.lowSpeedTime': String(Math.ceil(readStallMs(context) / 500)),
-    ...(flagOf(field(json, 'insecureSkipTLS')) && { 'http.sslVerify': 'false' }),
-    // A submodule on another server doesn't get the password.
-    ...(origin && (user || password) && { [`http.${origin}/.extraHeader`]: header }),
-  };
+    ...relay.configuration,
+  });
+  const variables: Variables = { GIT_CONFIG_COUNT: String(settings.length) };
+  for (const [index, [key, value]] of settings.entries()) {
+    variables[`GIT_CONFIG_KEY_${index}`] = key;
+    variables[`GIT_CONFIG_VALUE_${index}`] = value;
+  }
+  return variables;
 }
 
-/** `init` may have a read-only root, and has no volume at /tmp. */
+/** Only `init` has no volume at /tmp, which may then be read-only. No step runs beside `init`. */
 function privateFolder({ paths }: StoreContext): string {
   try {
     return mkdtempSync(join(paths.temporary, 'git-'));
@@ -82,17 +89,20 @@ function privateFolder({ paths }: StoreContext): string {
   }
 }
 
-function sshVariables(json: Json, key: string, write: Write, context: StoreContext): Variables {
-  const { env } = context;
-  const folders = env('PATH').split(delimiter);
-  const ssh = folders.map((folder) => join(folder, 'ssh')).find((path) => existsSync(path));
+function sshVariables(location: GitLocation, write: Write, context: StoreContext): Variables {
+  const { git, stallMs } = settingsOf(context);
+  const { PATH = '', HOME = '' } = git.variables;
+  const key = readSecret(context.paths, location.sshPrivateKeySecret);
+  const ssh = PATH.split(delimiter)
+    .map((folder) => join(folder, 'ssh'))
+    .find((path) => existsSync(path));
   if (ssh === undefined) return {};
-  const isChecked = !flagOf(field(json, 'insecureIgnoreHostKey'));
-  const defaults = [join(env('HOME'), '.ssh/known_hosts'), '/etc/ssh/ssh_known_hosts'];
-  const known = env('SSH_KNOWN_HOSTS')
-    ? env('SSH_KNOWN_HOSTS').split(delimiter)
+  const isChecked = !location.insecureIgnoreHostKey;
+  const defaults = [join('/', HOME, '.ssh/known_hosts'), '/etc/ssh/ssh_known_hosts'];
+  const known = git.knownHosts
+    ? git.knownHosts.split(delimiter)
     : [...defaults, write('known_hosts', WELL_KNOWN_HOSTS)];
-  const seconds = Math.ceil(readStallMs(context) / 1000);
+  const seconds = Math.ceil(stallMs / 1000);
   const identity = key && write('key', [key.replaceAll('\r', '').trim()]);
   // git needs a shell to give ssh options, and the image has none. So this file is both the
   // program that git starts and, through its first line, that program's configuration.

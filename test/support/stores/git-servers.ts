@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { isRoot, requirePackages } from '../../../scripts/build/tools.ts';
 import { scratchFolder } from '../process.ts';
@@ -22,7 +22,9 @@ export function makeRepositories(t) {
   const root = scratchFolder(t);
   const commit = (name, text) => {
     writeFileSync(join(root, name, 'file'), text);
-    git(join(root, name), 'add', 'file');
+    writeFileSync(join(root, name, 'script'), '$Id$\n');
+    writeFileSync(join(root, name, '.gitattributes'), 'script ident eol=crlf');
+    git(join(root, name), '-c', 'core.safecrlf=false', 'add', 'file', 'script', '.gitattributes');
     git(join(root, name), 'commit', '-qm', text);
     return git(join(root, name), 'rev-parse', 'HEAD');
   };
@@ -49,10 +51,23 @@ export function makeRepositories(t) {
   return { root, first };
 }
 
-/** git's own CGI program, for the user `me` with the password `hidden`. */
-export function startGitHttp(t, root, options) {
+/** Adds a repository to `root`, with `gitmodules` as that file and a link to `lib`'s commit at each path. */
+export function addParent(root, gitmodules, paths = ['lib']) {
+  const folder = mkdtempSync(join(root, 'parent-'));
+  const hash = git(join(root, 'lib'), 'rev-parse', 'HEAD');
+  git(folder, 'init', '-qb', 'main');
+  writeFileSync(join(folder, '.gitmodules'), gitmodules);
+  git(folder, 'add', '.gitmodules');
+  for (const path of paths)
+    git(folder, 'update-index', '--add', '--cacheinfo', `160000,${hash},${path}`);
+  git(folder, 'commit', '-qm', 'parent');
+  return basename(folder);
+}
+
+/** git's own CGI program, for the user `me` with the password `hidden` unless it `isPublic`. */
+export function startGitHttp(t, root, { isPublic = false, ...options } = {}) {
   const handler = async (request, response) => {
-    if (request.headers.authorization !== `Basic ${btoa('me:hidden')}`) {
+    if (!isPublic && request.headers.authorization !== `Basic ${btoa('me:hidden')}`) {
       return response.writeHead(401, { 'www-authenticate': 'Basic realm="git"' }).end();
     }
     const [PATH_INFO, QUERY_STRING = ''] = request.url.split('?');
