@@ -3,7 +3,7 @@ import { field, isObject, isPresent } from '../base/json.ts';
 import { TaskGroup } from '../base/task-group.ts';
 import { memberKey } from '../stores/keys.ts';
 import type { Location } from '../stores/location.ts';
-import { mayPass } from '../stores/store-error.ts';
+import { isTransient } from '../net/transient.ts';
 import type { Store } from '../stores/store.ts';
 
 /** Deletes the artifact's object, or else the folder that it is. Nothing beside it is touched. */
@@ -28,7 +28,7 @@ async function isObjectThere(store: Store, key: string): Promise<boolean> {
   try {
     return (await store.stat(key)) !== undefined;
   } catch (error) {
-    if (mayPass(error)) throw error;
+    if (isTransient(error)) throw error;
     // A listing shows an object that is encrypted, or that we may not read.
     for await (const object of store.list(key)) if (object.key === key) return true;
     return false;

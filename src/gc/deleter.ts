@@ -3,7 +3,7 @@ import type { Json } from '../base/json.ts';
 import type { Location } from '../stores/location.ts';
 import { resolveLocation } from '../stores/location.ts';
 import { openStore } from '../stores/open-store.ts';
-import { mayPass } from '../stores/store-error.ts';
+import { isTransient } from '../net/transient.ts';
 import type { Store, StoreContext } from '../stores/store.ts';
 import { deleteFromStore, forDeleting } from './delete-artifact.ts';
 
@@ -34,7 +34,7 @@ export class Deleter {
       this.outages.delete(store);
     } catch (error) {
       const count = (this.outages.get(store)?.count ?? 0) + 1;
-      if (mayPass(error)) this.outages.set(store, { count, error });
+      if (isTransient(error)) this.outages.set(store, { count, error });
       const doing = `failed to delete ${store.describe(location.key)}`;
       throw new Error(`${doing}: ${messageOf(error)}`, { cause: error });
     }

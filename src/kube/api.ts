@@ -4,6 +4,7 @@ import { field, parseJson, textOf } from '../base/json.ts';
 import type { Reply, Request } from '../net/message.ts';
 import { isSuccess, payloadOf } from '../net/message.ts';
 import { TIMED_OUT } from '../net/network-error.ts';
+import { sendFollowing } from '../net/redirects.ts';
 import { HttpError, retryAfterMs } from '../net/transient.ts';
 import type { Connection } from './connection.ts';
 
@@ -79,12 +80,16 @@ export class Api {
   ): Promise<Reply> {
     const { client, headers } = await this.connection.access();
     const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
-    const reply = await client.send({
-      ...request,
-      method,
-      url: new URL(this.connection.server + path),
-      headers: { ...headers, accept: 'application/json', 'content-type': type },
-    });
+    const reply = await sendFollowing(
+      client,
+      {
+        ...request,
+        method,
+        url: new URL(this.connection.server + path),
+        headers: { ...headers, accept: 'application/json', 'content-type': type },
+      },
+      { staysInOrigin: true },
+    );
     if (isSuccess(reply)) return reply;
     throw refusal(reply, await reply.text());
   }

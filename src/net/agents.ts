@@ -6,18 +6,14 @@ import type { Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { connect as connectTls } from 'node:tls';
 import { callbackify } from 'node:util';
-import type { Environment } from '../base/environment.ts';
 import { dial, PROBE_AFTER_MS } from './dial.ts';
 import { largeReads } from './large-reads.ts';
 import { proxyError } from './network-error.ts';
-import { isSocks, parseProxy, proxyFor } from './proxy.ts';
+import { isSocks } from './proxy.ts';
 import type { Roots } from './settings.ts';
-import { readProxiesAndRoots } from './settings.ts';
 import type { TlsSettings } from './trust.ts';
 import { secureContextOf } from './trust.ts';
 import { hostOf } from './url.ts';
-
-export type { TlsSettings };
 
 /** How to reach a server. */
 export interface Route {
@@ -90,11 +86,4 @@ function remembered<T>(
   const value = known.get(identity) ?? create();
   all.set(roots, known.set(identity, value));
   return value;
-}
-
-/** @deprecated Goes with the old credential files. */
-export function agentFor(url: URL, env: Environment): PlainAgent {
-  const { proxies, roots } = readProxiesAndRoots(env);
-  const proxy = proxyFor(url, proxies);
-  return poolFor(url, { roots, tls: {}, proxy: proxy ? parseProxy(proxy) : undefined });
 }

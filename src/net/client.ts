@@ -1,16 +1,15 @@
 import { request as httpRequest } from 'node:http';
 import type { Agent, ClientRequest } from 'node:http';
-import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { VERSION } from '../base/version.ts';
 import { poolFor } from './agents.ts';
 import { Exchange } from './exchange.ts';
 import type { Reply, Request } from './message.ts';
-import { isUnreachable, networkError } from './network-error.ts';
+import { isUnreachable, networkError, TIMED_OUT } from './network-error.ts';
 import { isSocks, parseProxy, proxyFor, proxyHeaders } from './proxy.ts';
 import type { NetworkSettings } from './settings.ts';
-import { DEFAULT_STALL_MS, readProxiesAndRoots } from './settings.ts';
+import { DEFAULT_STALL_MS } from './settings.ts';
 import type { TlsSettings } from './trust.ts';
 import { basicAuthorization, userOf } from './url.ts';
 import { wireFields } from './wire-log.ts';
@@ -33,24 +32,30 @@ export interface ClientSettings {
 
 /** What Go's client allows. */
 const HEADER_BYTES = 10 * 2 ** 20;
+const MOST_STALL_FACTOR = 4;
 
 /** Streamed requests that may take any time while bytes move. Nothing is retried, followed or decoded. */
 export class Client {
   readonly settings: ClientSettings;
+  /** Origins that were not reached without the proxy. */
+  private readonly behindProxy = new Set<string>();
+  /** Grows after a time-out, so that a server that is always slow is heard in the end. */
+  private stallFactor = 1;
 
-  constructor(settings: ClientSettings | (Omit<ClientSettings, 'network'> & { env: Environment })) {
-    this.settings =
-      'network' in settings
-        ? settings
-        : { ...settings, network: readProxiesAndRoots(settings.env) };
+  constructor(settings: ClientSettings) {
+    this.settings = settings;
   }
 
   async send(request: Request): Promise<Reply> {
-    const proxy = this.proxyFor(request.url);
-    if (!proxy || !this.settings.prefersDirect) return this.sendVia(proxy, request);
-    return this.sendVia(undefined, request).catch((error: unknown) => {
-      if (isUnreachable(error)) return this.sendVia(proxy, request);
-      throw error;
+    const { url } = request;
+    const proxy = this.proxyFor(url);
+    const triesDirect = proxy && this.settings.prefersDirect && !this.behindProxy.has(url.origin);
+    if (!triesDirect) return this.sendVia(proxy, request);
+    return this.sendVia(undefined, request).catch(async (error: unknown) => {
+      if (!isUnreachable(error)) throw error;
+      const reply = await this.sendVia(proxy, request);
+      this.behindProxy.add(url.origin);
+      return reply;
     });
   }
 
@@ -79,12 +84,15 @@ export class Client {
       const ms = (performance.now() - startedAt).toFixed();
       log?.debug(message, { ...outcome, ms, ...wireFields(method, target, headers) });
     };
-    const stallMs = network.stallMs ?? this.settings.stallMs ?? DEFAULT_STALL_MS;
+    const { stallFactor } = this;
+    const stallMs = (network.stallMs ?? this.settings.stallMs ?? DEFAULT_STALL_MS) * stallFactor;
     try {
       const reply = await new Exchange(outgoing, { ...request, signal }, stallMs).run();
       logEnd('HTTP answer', reply.headers(), { status: String(reply.status) });
       return reply;
     } catch (error) {
+      if (messageOf(error).endsWith(TIMED_OUT))
+        this.stallFactor = Math.min(stallFactor * 2, MOST_STALL_FACTOR);
       logEnd('HTTP failure', {}, { error: messageOf(error) });
       throw error;
     }

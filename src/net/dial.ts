@@ -4,7 +4,8 @@ import { hostOf, portOf } from './url.ts';
 
 /** How long an address has before the next is tried beside it. */
 const HEAD_START_MS = 300;
-const CONNECT_MS = 30_000;
+/** Below the limit on silence, so that this failure is told from that of a server that was reached. */
+const CONNECT_MS = 25_000;
 /** The kernel's probes find a peer that has gone, however long we would wait for it. */
 export const PROBE_AFTER_MS = 30_000;
 /** These say only that the pod lacks the address's family. */

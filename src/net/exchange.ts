@@ -4,6 +4,7 @@ import { noteGarbage, release } from '../base/garbage.ts';
 import { timerDelay } from '../base/timers.ts';
 import type { Reply, Request } from './message.ts';
 import { networkError, TIMED_OUT } from './network-error.ts';
+import { DEFAULT_STALL_MS } from './settings.ts';
 
 /** A server may sum or join a large upload before it answers. */
 const STALLS_AFTER_UPLOAD = 4;
@@ -129,7 +130,12 @@ export class Exchange {
   /** Only the time spent waiting for the server counts as a stall, not that in a slow reader. */
   private async *chunksOf(response: IncomingMessage): AsyncGenerator<Buffer> {
     let isWaiting = true;
-    using timer = setTimeout(() => isWaiting && this.timeOut(), timerDelay(this.stallMs));
+    const canResume =
+      this.request.isResumable &&
+      response.headers['accept-ranges'] === 'bytes' &&
+      response.headers.etag?.startsWith('"');
+    const stallMs = this.stallMs === Infinity && canResume ? DEFAULT_STALL_MS : this.stallMs;
+    using timer = setTimeout(() => isWaiting && this.timeOut(), timerDelay(stallMs));
     try {
       for await (const chunk of response) {
         isWaiting = false;
@@ -165,8 +171,6 @@ function permission(request: ClientRequest): Promise<void> {
     setTimeout(resolve, CONTINUE_MS).unref();
   });
 }
-
-export { retryAfterMs } from './transient.ts';
 
 /** @deprecated Goes once the cluster tests use `Api.requestText`. */
 export function exchange(url: URL, options: object): Promise<{ body: string }> {

@@ -10,6 +10,8 @@ export interface Request {
   signal?: AbortSignal | undefined;
   /** Sent even after the signal has fired. */
   isCleanUp?: boolean | undefined;
+  /** The caller can go on with a broken answer, so one that offers ranges may not stall for ever. */
+  isResumable?: boolean | undefined;
   /** For the whole exchange, up to the answer's last byte. */
   limitMs?: number | undefined;
 }

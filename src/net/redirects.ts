@@ -1,6 +1,6 @@
 import type { Client } from './client.ts';
 import type { Reply, Request } from './message.ts';
-import { parseHttpUrl } from './url.ts';
+import { parseHttpUrl, requestTarget } from './url.ts';
 
 export interface Following {
   /** The payload must arrive, so it is sent again where Go would turn to a GET. WebHDFS relies on this. */
@@ -16,7 +16,7 @@ export interface Following {
 const MOST_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const CREDENTIAL_HEADER =
-  /auth|cookie|credential|jwt|key|passw|secret|session|signature|token|-api$/i;
+  /auth|cookie|credential|jwt|(?<!idempotency-)key|passw|secret|session|signature|token|-api$/i;
 const BODY_HEADER = /^content-(type|encoding|language|location)$/i;
 
 /** Follows redirects as Go does, except that no credential leaves the origin that it was given for. */
@@ -75,7 +75,7 @@ function redirected(
   return {
     ...request,
     url,
-    path: undefined,
+    path: /^https?:\/\//i.test(text) ? requestTarget(text) : undefined,
     method: keepsBody || request.method === 'HEAD' ? request.method : 'GET',
     headers: Object.fromEntries(headers),
     payload: keepsBody ? request.payload : undefined,

@@ -62,11 +62,3 @@ function filesIn(folder: string): string[] {
     return [];
   }
 }
-
-/** @deprecated Goes with the old credential files. */
-export function lendRootsToLibraries(env: Environment): void {
-  const tls = process.getBuiltinModule('node:tls');
-  const create = tls.createSecureContext;
-  const ca = trustedRoots(env);
-  tls.createSecureContext = (options) => create({ ...AS_IN_GO, ...options, ca: options?.ca || ca });
-}

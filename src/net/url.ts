@@ -7,6 +7,14 @@ export function parseHttpUrl(subject: string, text: string, base?: URL): URL {
   throw new Error(`${subject} is not an http:// or https:// URL`);
 }
 
+/** The path and query as they were typed, as Go sends them. A URL resolves `..` and escapes a `'`. */
+export function requestTarget(text: string): string {
+  const [, path = '', query = ''] =
+    /^(?:[^:/?#]+:\/\/)?[^/?#]*([^?#]*)([^#]*)/.exec(text.trim()) ?? [];
+  const escape = (mark: string): string => encodeURIComponent(mark.toWellFormed());
+  return (path.replace(/[^!-~]|["<>\\^`{|}]/gu, escape) || '/') + query.replace(/[^!-~]/gu, escape);
+}
+
 /** Without the brackets of an IPv6 address. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, '');

@@ -28,20 +28,21 @@ function storeIdentity(location: Location): string {
   return JSON.stringify(fields, (name, value) => (['at', 'json'].includes(name) ? '' : value));
 }
 
-async function openDriver({ type, key, json }: Location, context: StoreContext): Promise<Driver> {
+async function openDriver(location: Location, context: StoreContext): Promise<Driver> {
+  const { type, key, json } = location;
   switch (type) {
     case 's3':
-      return (await import('./s3/s3.ts')).openS3(json, context);
+      return (await import('./s3/s3.ts')).openS3(location, context);
     case 'gcs':
-      return (await import('./gcs/gcs.ts')).openGcs(json, context);
+      return (await import('./gcs/gcs.ts')).openGcs(location, context);
     case 'azure':
       return (await import('./azure/azure.ts')).openAzure(json, context);
     case 'oss':
-      return (await import('./oss/oss.ts')).openOss(json, key, context);
+      return (await import('./oss/oss.ts')).openOss(location, key, context);
     case 'http':
-      return (await import('./http/http.ts')).openHttp(json, context);
+      return (await import('./http/http.ts')).openHttp(location, context);
     case 'artifactory':
-      return (await import('./http/http.ts')).openArtifactory(json, context);
+      return (await import('./http/http.ts')).openArtifactory(location, context);
     case 'raw':
       return (await import('./raw.ts')).openRaw(json);
     case 'hdfs':

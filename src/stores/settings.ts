@@ -2,6 +2,7 @@ import type { Environment } from '../base/environment.ts';
 import { readDurationMs } from '../base/environment.ts';
 import type { Log } from '../base/log.ts';
 import { parseInteger } from '../base/numbers.ts';
+import { readNetworkSettings } from '../net/settings.ts';
 import type { StoreContext, StoreSettings } from './store.ts';
 
 /** Reads the stores' settings. Stores that are opened with one context share their credentials. */
@@ -28,7 +29,7 @@ export function readStoreSettings(env: Environment, log: Log): StoreSettings {
       clonesInPlace: env('ARGOEXEC_GIT_CLONE_IN_PLACE') === 'true',
     },
     retryMs: readDurationMs(env, 'ARGOEXEC_STORE_RETRY_TIMEOUT', 90_000),
-    stallMs: readDurationMs(env, 'ARGOEXEC_STORE_STALL_TIMEOUT', 0) || 30_000,
+    network: readNetworkSettings(env),
     s3PartSize: tuning('ARTIFACT_S3_UPLOAD_PART_SIZE_MIB', 5, 5120, 5) * 2 ** 20,
     s3Parallelism: tuning('ARTIFACT_S3_UPLOAD_THREADS', 1, Infinity, 8),
     trustsEtags: env('ARGOEXEC_S3_IGNORE_ETAGS') !== 'true',

@@ -1,9 +1,5 @@
-import { messageOf } from '../base/errors.ts';
-import { isObject } from '../base/json.ts';
 import type { Reply } from '../net/client.ts';
-import { retryAfterMs } from '../net/exchange.ts';
-import { NetworkError } from '../net/network-error.ts';
-import { isTransient } from '../net/transient.ts';
+import { HttpError, retryAfterMs } from '../net/transient.ts';
 import { xmlText } from './xml.ts';
 
 const TRANSIENT_CODES = [
@@ -37,23 +33,17 @@ const HINTS = new Map([
 ]);
 
 /** A store's refusal. */
-export class StoreError extends Error {
-  readonly status: number;
+export class StoreError extends HttpError {
   readonly code: string;
-  readonly retryAfterMs: number;
 
   constructor(status: number, code: string, text: string, retryAfter = 0) {
     const hint = HINTS.get(code) ?? HINTS.get(String(status));
-    super(hint ? `${text} (${hint})` : text);
-    this.status = status;
+    super(status, hint ? `${text} (${hint})` : text, retryAfter);
     this.code = code;
-    this.retryAfterMs = retryAfter;
   }
 
-  get isTransient(): boolean {
-    // 501 is "not implemented" and 507 "no space left".
-    if (this.status >= 500) return this.status !== 501 && this.status !== 507;
-    return [408, 429].includes(this.status) || TRANSIENT_CODES.includes(this.code);
+  override get isTransient(): boolean {
+    return super.isTransient || TRANSIENT_CODES.includes(this.code);
   }
 
   /** Newer credentials might help. */
@@ -103,22 +93,4 @@ export async function unlessMissing<T>(work: Promise<T>): Promise<T | undefined>
     if (isMissing && !['NoSuchBucket', 'ContainerNotFound'].includes(error.code)) return undefined;
     throw error;
   }
-}
-
-export function mayPass(error: unknown): boolean {
-  return error instanceof StoreError ? error.isTransient : isTransient(error);
-}
-
-/** Never a StoreError with the status of a token service, whose 404 would read as "no such object". */
-export function credentialsError(vendor: string, cause: unknown, hint: string): Error {
-  const text = `failed to get ${vendor} credentials: ${messageOf(cause).trim().split('\n')[0]}`;
-  if (mayPass(cause) || isOutage(cause)) return new NetworkError(text, true, cause);
-  return new Error(`${text} (${hint})`, { cause });
-}
-
-/** As the vendors' credential packages report one. */
-function isOutage(error: unknown): boolean {
-  const status = isObject(error) ? Number(error.status ?? error.statusCode) : 0;
-  const isCut = /ECONNREFUSED|ECONNRESET|EAI_AGAIN|socket hang up|network_error/;
-  return status === 429 || status >= 500 || isCut.test(messageOf(error));
 }

@@ -1,5 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import type { Log } from '../base/log.ts';
+import type { NetworkSettings } from '../net/settings.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { Checksum } from './checksum.ts';
 
@@ -87,7 +88,7 @@ export interface WriteOptions {
 /** What a driver may use of the pod. `createStoreContext` makes one. */
 export interface StoreContext {
   paths: Paths;
-  /** For proxies, trusted roots and the clouds' credential chains. */
+  /** For the clouds' credential chains. */
   env: Environment;
   log: Log;
   /** Ends every transfer. Uploads in `wait` get one that never fires. */
@@ -100,8 +101,7 @@ export interface StoreSettings {
   git: { variables: Record<string, string>; knownHosts: string; clonesInPlace: boolean };
   /** How long one object or part is retried with no progress. */
   retryMs: number;
-  /** How long a connection may be silent. */
-  stallMs: number;
+  network: NetworkSettings;
   s3PartSize: number;
   s3Parallelism: number;
   /** Whether an ETag that looks like an MD5 is one. */

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { readDurationMs } from '../base/environment.ts';
 import { quote } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
 import { parseJson, textOf } from '../base/json.ts';
-import type { TlsSettings } from '../net/agents.ts';
-import type { Reply } from '../net/client.ts';
+import type { ClientSettings, Reply } from '../net/client.ts';
 import { Client } from '../net/client.ts';
+import { readNetworkSettings } from '../net/settings.ts';
+import type { TlsSettings } from '../net/trust.ts';
 import type { Content, Download } from './driver.ts';
 import { escapeText } from './location.ts';
 import { garbled } from './store-error.ts';
@@ -16,14 +16,15 @@ import type { StoreContext } from './store.ts';
 export type Headers = Record<string, string>;
 
 export const MIB = 2 ** 20;
-const DEFAULT_STALL_MS = 30_000;
 
-export function readStallMs({ env }: StoreContext): number {
-  return readDurationMs(env, 'ARGOEXEC_STORE_STALL_TIMEOUT', DEFAULT_STALL_MS) || DEFAULT_STALL_MS;
-}
-
-export function createClient(context: StoreContext, tls: TlsSettings = {}): Client {
-  return new Client({ ...context, tls, stallMs: readStallMs(context) });
+export function createClient(
+  context: StoreContext,
+  tls: TlsSettings = {},
+  more: Pick<ClientSettings, 'stallMs' | 'proxy' | 'prefersDirect'> = {},
+): Client {
+  const { log, signal } = context;
+  const network = context.settings?.network ?? readNetworkSettings(context.env);
+  return new Client({ network, log, signal, tls, ...more });
 }
 
 /** `scheme` stands in for a missing one. The message leaves out the text, which may hold a secret. */
@@ -78,10 +79,6 @@ export function downloadOf(reply: Reply, version = reply.header('etag') || undef
 /** Readers expect an encoded object to be decoded, but never an archive that is named as one. */
 export function isToDecode(key: string, encoding: string): boolean {
   return encoding.toLowerCase() === 'gzip' && !/\.t?gz$/i.test(key);
-}
-
-export function basicAuthorization(user: string, password: string): string {
-  return `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
 }
 
 /** A store's own JSON. */

@@ -1,8 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
-import { afterEach, expect, test, vi } from 'vitest';
-import { scratchFolder } from '../support/process.ts';
+import { expect, test } from 'vitest';
 import {
   certificate,
   fetchBytes,
@@ -18,8 +17,6 @@ import { storeSuite } from '../support/stores/suite.ts';
 import { obstacleToGcs as obstacle } from '../support/stores/tools.ts';
 
 const emulator = shared(startGcs);
-
-afterEach(() => vi.unstubAllEnvs());
 
 /** The emulator has no pages. */
 async function smallPages({ url }) {
@@ -41,7 +38,6 @@ async function fakeGoogle(t, handler) {
   const tls = certificate(t, 'DNS:*.googleapis.com');
   const { port } = await serve(t, handler, { tls });
   const { url } = await tunnelProxy(t, port);
-  vi.stubEnv('HTTPS_PROXY', url);
   return { HTTPS_PROXY: url, SSL_CERT_FILE: tls.certFile };
 }
 
@@ -79,10 +75,6 @@ test('uses Workload Identity, and decodes an object unless it is named as an arc
     response.writeHead(200, { 'metadata-flavor': 'Google', 'content-type': 'application/json' });
     response.end(JSON.stringify({ access_token: 'workload', expires_in: 3600 }));
   });
-  vi.stubEnv('GCE_METADATA_HOST', `127.0.0.1:${metadata.port}`);
-  vi.stubEnv('NO_PROXY', '127.0.0.1');
-  vi.stubEnv('HOME', scratchFolder(t));
-  vi.stubEnv('GOOGLE_APPLICATION_CREDENTIALS', undefined);
   const packed = gzipSync('plain');
   const env = await fakeGoogle(t, ({ url, headers }, response) => {
     if (headers.authorization !== 'Bearer workload') return response.writeHead(401).end();
@@ -93,6 +85,7 @@ test('uses Workload Identity, and decodes an object unless it is named as an arc
     };
     response.end(url.includes('alt=media') ? packed : JSON.stringify(object));
   });
+  env.GCE_METADATA_HOST = `127.0.0.1:${metadata.port}`;
   const store = await storePod(t, env).open({ gcs: { bucket: 'bucket', key: 'a' } });
   expect(await fetchText(store, 'a.json')).toBe('plain');
   expect(await fetchBytes(store, 'a.tgz')).toEqual(packed);

@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { fetchAwsKeys } from '../../src/stores/credentials/aws-chain.ts';
 import { readAddress } from '../../src/stores/s3/address.ts';
 import { scratchFolder } from '../support/process.ts';
 import {
@@ -224,30 +225,16 @@ describe('S3 over TLS, in another region', () => {
 
 describe('S3 credentials', () => {
   const NO_KEYS = { accessKeySecret: undefined, secretKeySecret: undefined };
+  const ROOT_KEYS = { AWS_ACCESS_KEY_ID: USER, AWS_SECRET_ACCESS_KEY: PASSWORD };
 
   /** Temporary keys that MinIO's STS gives its root user. */
   async function temporaryKeys(t) {
-    const pod = storePod(t, { AWS_ENDPOINT_URL_STS: `http://127.0.0.1:${await minio()}` });
-    useSdkVariables(t, { AWS_ACCESS_KEY_ID: USER, AWS_SECRET_ACCESS_KEY: PASSWORD });
-    const { fetchKeys } = await import('../../src/stores/s3/identity.ts');
-    const keys = await fetchKeys({ roleArn: 'arn:aws:iam::1:role/any', region: '' }, pod.context);
-    vi.unstubAllEnvs();
-    return keys;
-  }
-
-  /** AWS's packages read the process's own variables. */
-  function useSdkVariables(t, variables) {
-    const nowhere = join(scratchFolder(t), 'none');
-    for (const name of Object.keys(process.env))
-      if (name.startsWith('AWS_')) vi.stubEnv(name, undefined);
-    const closed = {
-      AWS_EC2_METADATA_DISABLED: 'true',
-      AWS_CONFIG_FILE: nowhere,
-      AWS_SHARED_CREDENTIALS_FILE: nowhere,
-    };
-    for (const [name, value] of Object.entries({ ...closed, ...variables }))
-      vi.stubEnv(name, value);
-    return variables;
+    const pod = storePod(t, {
+      ...ROOT_KEYS,
+      AWS_ENDPOINT_URL_STS: `http://127.0.0.1:${await minio()}`,
+    });
+    const identity = { roleARN: 'arn:aws:iam::1:role/any', region: '', bucketRegion: '', ca: [] };
+    return fetchAwsKeys(identity, pod.context);
   }
 
   test('takes a rotated secret and its session token after a refusal', async (t) => {
@@ -269,7 +256,7 @@ describe('S3 credentials', () => {
   ])("builds %j on the SDK's chain", async ([more, isTemporary], t) => {
     const { store, proxy, pod } = await setUp(t, { ...NO_KEYS, ...more });
     pod.env.AWS_ENDPOINT_URL_STS = proxy.url;
-    useSdkVariables(t, { AWS_ACCESS_KEY_ID: USER, AWS_SECRET_ACCESS_KEY: PASSWORD });
+    Object.assign(pod.env, ROOT_KEYS);
     await put(store, 'chained', 'x');
     expect('x-amz-security-token' in proxy.seen.at(-1).headers).toBe(isTemporary);
   });
@@ -292,7 +279,7 @@ describe('S3 credentials', () => {
       AWS_ROLE_ARN: 'role',
       AWS_ENDPOINT_URL_STS: sts.url,
     };
-    Object.assign(pod.env, useSdkVariables(t, variables));
+    Object.assign(pod.env, variables);
     for (const token of ['one', 'two']) {
       writeFileSync(file, token);
       await put(store, 'web', 'x');
@@ -321,7 +308,7 @@ describe('S3 credentials', () => {
         AWS_EC2_METADATA_SERVICE_ENDPOINT: service.url,
         AWS_EC2_METADATA_DISABLED: 'false',
       };
-      Object.assign(pod.env, useSdkVariables(t, { ...variables, [variable]: service.url }));
+      Object.assign(pod.env, variables, { [variable]: service.url });
       await put(store, 'role', 'x');
       expect(proxy.seen.at(-1).headers['x-amz-security-token']).toBe(keys.sessionToken);
     },

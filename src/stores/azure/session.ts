@@ -3,20 +3,16 @@ import { isIP } from 'node:net';
 import type { Json } from '../../base/json.ts';
 import { field, flagOf } from '../../base/json.ts';
 import type { Reply } from '../../net/client.ts';
-import { lendRootsToLibraries } from '../../net/trust.ts';
 import type { Call } from '../bucket.ts';
+import { Renewable } from '../credentials/renewable.ts';
 import { escapePath } from '../location.ts';
-import type { Lease } from '../renewable.ts';
-import { Renewable } from '../renewable.ts';
 import { readSecret } from '../secrets.ts';
-import { acceptXml, credentialsError } from '../store-error.ts';
+import { acceptXml } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
 import type { Headers } from '../wire.ts';
 import { createClient, prefixedHeaders, queryString } from '../wire.ts';
 
 const API_VERSION = '2021-12-02';
-const SCOPE = 'https://storage.azure.com/.default';
-const HINT = 'set accountKeySecret, or give the pod a workload identity';
 
 /** Sends calls to the container at `url`, with a token, a SAS or a shared key. */
 export function openAzureSession(
@@ -33,7 +29,11 @@ export function openAzureSession(
   if (usesSdk && url.protocol !== 'https:') {
     throw new Error(`${json.at}: useSDKCreds needs an https endpoint`);
   }
-  const secrets = new Renewable(usesSdk ? () => fetchToken(context) : () => ({ value: mounted() }));
+  const secrets = new Renewable(async () =>
+    usesSdk
+      ? (await import('../credentials/azure.ts')).fetchAzureToken(context)
+      : { value: mounted() },
+  );
   return (call) =>
     secrets.use(async (secret) => {
       const { method, key, query = {}, content } = call;
@@ -50,17 +50,6 @@ export function openAzureSession(
       else headers.authorization = sharedKey({ ...call, headers }, resource, url, secret);
       return acceptXml(await client.send({ method, url, path, headers, payload: content }));
     });
-}
-
-async function fetchToken({ env }: StoreContext): Promise<Lease<string>> {
-  try {
-    lendRootsToLibraries(env);
-    const { DefaultAzureCredential } = await import('@azure/identity');
-    const { token, expiresOnTimestamp } = await new DefaultAzureCredential().getToken(SCOPE);
-    return { value: token, expiresAt: expiresOnTimestamp };
-  } catch (error) {
-    throw credentialsError('Azure', error, HINT);
-  }
 }
 
 function isSas(secret: string): boolean {

@@ -3,10 +3,10 @@ import type { Json } from '../../base/json.ts';
 import { field, itemsOf, parseJson, scalarTextOf, textOf } from '../../base/json.ts';
 import type { Reply, Request } from '../../net/client.ts';
 import { contentTypeOf } from '../content-type.ts';
+import { googleCredentials } from '../credentials/google.ts';
 import type { Content, Driver, Upload } from '../driver.ts';
+import type { GcsLocation, Selector } from '../location.ts';
 import { escapeText } from '../location.ts';
-import { Renewable } from '../renewable.ts';
-import { readSecret } from '../secrets.ts';
 import { garbled, isSuccess, refusal, StoreError, unlessMissing } from '../store-error.ts';
 import type { StoreContext, StoredObject } from '../store.ts';
 import { processBudget } from '../transfer/budget.ts';
@@ -30,13 +30,16 @@ const CANCELLED = 499;
 const JSON_TYPE = 'application/json; charset=UTF-8';
 
 /** Google Cloud Storage, by its JSON API. */
-export function openGcs(json: Json, context: StoreContext): Driver {
+export function openGcs(
+  { json, serviceAccountKeySecret }: GcsLocation,
+  context: StoreContext,
+): Driver {
   const bucket = readBucketName(field(json, 'bucket'));
   const emulator = context.env('STORAGE_EMULATOR_HOST');
   const url = emulator
     ? parseUrl('STORAGE_EMULATOR_HOST', emulator, 'http')
     : new URL('https://storage.googleapis.com');
-  const send = authorizedSender(field(json, 'serviceAccountKeySecret'), emulator !== '', context);
+  const send = authorizedSender(serviceAccountKeySecret, context);
   const objects = `/storage/v1/b/${bucket}/o`;
   const pathOf = (key: string): string => `${objects}/${escapeText(key)}`;
   const uploads = (uploadType: string, name: string): string =>
@@ -86,17 +89,12 @@ export function openGcs(json: Json, context: StoreContext): Driver {
   };
 }
 
-function authorizedSender(selector: Json, isEmulated: boolean, context: StoreContext): Send {
+function authorizedSender(selector: Selector, context: StoreContext): Send {
   const client = createClient(context);
-  const isAnonymous = readSecret(context.paths, selector) === '' && isEmulated;
-  const tokens = new Renewable(async () => {
-    if (isAnonymous) return { value: '' };
-    const { fetchGoogleToken } = await import('./token.ts');
-    return fetchGoogleToken(readSecret(context.paths, selector), context);
-  });
+  const credentials = googleCredentials(selector, context);
   return (request) =>
-    tokens.use(async (token) => {
-      const headers = { ...request.headers, ...(token && { authorization: `Bearer ${token}` }) };
+    credentials.use(async (granted) => {
+      const headers = { ...request.headers, ...granted };
       const reply = await client.send({ ...request, headers });
       if (isSuccess(reply) || reply.status === RESUME_INCOMPLETE) return reply;
       const message = messageIn(await reply.text());

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:
 import { userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { Client } from '../../net/client.ts';
+import { DEFAULT_STALL_MS } from '../../net/settings.ts';
 import { basicAuthorization } from '../../net/url.ts';
 import type { GitLocation } from '../location.ts';
 import { readSecret } from '../secrets.ts';
@@ -26,9 +27,9 @@ const STALL_FACTOR = 10;
 
 /** No credential is put in git's arguments, its variables or `.git`. */
 export async function prepareAccess(location: GitLocation, context: StoreContext): Promise<Access> {
-  const { git, stallMs } = settingsOf(context);
+  const { git } = settingsOf(context);
   const { settings } = createClient(context, { isInsecure: location.insecureSkipTLS });
-  const client = new Client({ ...settings, stallMs: stallMs * STALL_FACTOR });
+  const client = new Client({ ...settings, stallMs: DEFAULT_STALL_MS * STALL_FACTOR });
   using opened = new DisposableStack();
   const relay = opened.use(await startRelay(client, loginOf(location, context)));
   const folder = privateFolder(context);
@@ -90,7 +91,7 @@ function privateFolder({ paths }: StoreContext): string {
 }
 
 function sshVariables(location: GitLocation, write: Write, context: StoreContext): Variables {
-  const { git, stallMs } = settingsOf(context);
+  const { git, network } = settingsOf(context);
   const { PATH = '', HOME = '' } = git.variables;
   const key = readSecret(context.paths, location.sshPrivateKeySecret);
   const ssh = PATH.split(delimiter)
@@ -102,7 +103,7 @@ function sshVariables(location: GitLocation, write: Write, context: StoreContext
   const known = git.knownHosts
     ? git.knownHosts.split(delimiter)
     : [...defaults, write('known_hosts', WELL_KNOWN_HOSTS)];
-  const seconds = Math.ceil(stallMs / 1000);
+  const seconds = Math.ceil((network.stallMs ?? DEFAULT_STALL_MS) / 1000);
   const identity = key && write('key', [key.replaceAll('\r', '').trim()]);
   // git needs a shell to give ssh options, and the image has none. So this file is both the
   // program that git starts and, through its first line, that program's configuration.

@@ -1,18 +1,18 @@
-import { validateHeaderName, validateHeaderValue } from 'node:http';
-import { quote } from '../../base/errors.ts';
-import type { Json } from '../../base/json.ts';
-import { field, itemsOf, textOf } from '../../base/json.ts';
 import type { Client, Reply } from '../../net/client.ts';
+import { userHeaders } from '../../net/headers.ts';
+import { isSuccess } from '../../net/message.ts';
 import { sendFollowing } from '../../net/redirects.ts';
+import { basicAuthorization, requestTarget } from '../../net/url.ts';
+import { oauth2Credentials } from '../credentials/oauth2.ts';
+import { Renewable } from '../credentials/renewable.ts';
 import type { Content, Download, Driver } from '../driver.ts';
-import { urlWithKey } from '../location.ts';
-import { Renewable } from '../renewable.ts';
-import { namesSecret, readSecret } from '../secrets.ts';
-import { isSuccess, refusal, unlessMissing } from '../store-error.ts';
+import { urlWithKey } from '../keys.ts';
+import type { ArtifactoryLocation, BasicAuth, HttpLocation } from '../location-types.ts';
+import { readSecret } from '../secrets.ts';
+import { refusal, unlessMissing } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
 import type { Headers } from '../wire.ts';
 import {
-  basicAuthorization,
   createClient,
   downloadOf,
   isToDecode,
@@ -21,49 +21,66 @@ import {
   parseUrl,
   rangeHeader,
 } from '../wire.ts';
-import { fetchOAuth2 } from './oauth2.ts';
+
+/** As in Go. A server may work for long before it answers, and its URL may be good for one request. */
+const NO_TIME_LIMIT = { stallMs: Infinity };
 
 /** Plain GET and PUT, which WebHDFS speaks too. */
-export function openHttp(json: Json, context: StoreContext): Driver {
-  const auth = field(json, 'auth');
-  const pair = field(auth, 'clientCert');
-  const cert = readSecret(context.paths, field(pair, 'clientCertSecret'));
-  const key = readSecret(context.paths, field(pair, 'clientKeySecret'));
-  const client = createClient(context, cert && key ? { cert, key } : {});
-  const oauth2 = field(auth, 'oauth2');
+export function openHttp(location: HttpLocation, context: StoreContext): Driver {
+  const { clientCert, oauth2, basicAuth } = location.auth;
+  const cert = readSecret(context.paths, clientCert.clientCertSecret);
+  const key = readSecret(context.paths, clientCert.clientKeySecret);
+  const hasCert = cert !== '' && key !== '';
+  // With a client's certificate upstream knows no proxy.
+  const route = { ...NO_TIME_LIMIT, prefersDirect: hasCert };
+  const client = createClient(context, hasCert ? { cert, key } : {}, route);
+  const hasOAuth2 = oauth2.tokenURLSecret && oauth2.clientIDSecret && oauth2.clientSecretSecret;
   const authorization =
-    !(cert && key) && namesSecret(field(oauth2, 'tokenURLSecret'))
-      ? new Renewable(() => fetchOAuth2(oauth2, client, context.paths))
-      : basicAuth(field(auth, 'basicAuth'), false, context);
-  return httpDriver(json, client, authorization);
+    hasOAuth2 && !hasCert
+      ? oauth2Credentials(oauth2, context)
+      : passwordOf(basicAuth, false, context);
+  return httpDriver(location, client, authorization);
 }
 
-export function openArtifactory(json: Json, context: StoreContext): Driver {
-  return httpDriver(json, createClient(context), basicAuth(json, true, context));
+export function openArtifactory(location: ArtifactoryLocation, context: StoreContext): Driver {
+  const client = createClient(context, {}, NO_TIME_LIMIT);
+  return httpDriver(location, client, passwordOf(location, true, context));
 }
 
-function basicAuth(json: Json, isAlways: boolean, { paths }: StoreContext): Renewable<string> {
+function passwordOf(
+  auth: BasicAuth,
+  isAlways: boolean,
+  { paths }: StoreContext,
+): Renewable<string> {
   const read = (): string => {
-    const user = readSecret(paths, field(json, 'usernameSecret'));
-    const password = readSecret(paths, field(json, 'passwordSecret'));
+    const user = readSecret(paths, auth.usernameSecret);
+    const password = readSecret(paths, auth.passwordSecret);
     return isAlways || (user && password) ? basicAuthorization(user, password) : '';
   };
   read();
   return new Renewable(() => ({ value: read() }));
 }
 
-function httpDriver(json: Json, client: Client, authorization: Renewable<string>): Driver {
-  const urlOf = (key: string): URL => parseUrl(field(json, 'url').at, urlWithKey(json, key));
-  const ownHeaders = readHeaders(field(json, 'headers'));
+function httpDriver(
+  location: HttpLocation | ArtifactoryLocation,
+  client: Client,
+  authorization: Renewable<string>,
+): Driver {
+  const given = location.type === 'http' ? location.headers : [];
+  // Upstream ignores an artifact's Host header.
+  const { Host: _host, ...ownHeaders } = userHeaders(given.map(({ name, value }) => [name, value]));
   const send = (key: string, extra: Headers, payload?: Content): Promise<Reply> =>
     authorization.use(async (value) => {
-      const headers = { ...ownHeaders, ...extra, ...(value && { authorization: value }) };
-      const method = payload ? 'PUT' : 'GET';
-      const reply = await sendFollowing(
-        client,
-        { method, url: urlOf(key), headers, payload },
-        { isUpload: payload !== undefined },
-      );
+      const address = urlWithKey(location.url, key);
+      const request = {
+        method: payload ? 'PUT' : 'GET',
+        url: parseUrl(`${location.at}.url`, address),
+        path: requestTarget(address),
+        headers: { ...extra, ...ownHeaders, ...(value && { Authorization: value }) },
+        payload,
+        isResumable: true,
+      };
+      const reply = await sendFollowing(client, request, { isUpload: payload !== undefined });
       if (isSuccess(reply)) return reply;
       reply.discard();
       throw refusal(reply, '', '');
@@ -72,7 +89,7 @@ function httpDriver(json: Json, client: Client, authorization: Renewable<string>
   const begun = new Map<string, Reply>();
   return {
     describe: (key) =>
-      urlWithKey(json, key)
+      urlWithKey(location.url, key)
         .replace(/[?#].*/s, '')
         .replace(/\/\/[^/]*@/, '//'),
     hasRanges: false,
@@ -82,14 +99,14 @@ function httpDriver(json: Json, client: Client, authorization: Renewable<string>
       begun.get(key)?.discard();
       begun.set(key, reply);
       const isEncoded =
-        !('accept-encoding' in ownHeaders) && isToDecode(key, reply.header('content-encoding'));
+        !('Accept-Encoding' in ownHeaders) && isToDecode(key, reply.header('content-encoding'));
       return isEncoded ? { key, size: undefined, isEncoded } : { key, size: lengthOf(reply) };
     },
     get: async (key, start, end) => {
       const reply = begun.get(key);
       begun.delete(key);
       // The user's own range is all there is of the object.
-      if (!('range' in ownHeaders))
+      if (!('Range' in ownHeaders))
         return versioned(reply ?? (await send(key, rangeHeader(start, end))));
       const whole = reply ?? (await send(key, {}));
       return { body: whole, start: 0, size: lengthOf(whole), version: undefined };
@@ -99,30 +116,15 @@ function httpDriver(json: Json, client: Client, authorization: Renewable<string>
       const headers: Headers = content.size > MIB ? { expect: '100-continue' } : {};
       (await send(key, headers, content)).discard();
     },
+    // Artifactory asks for the permission to delete, and WebHDFS for its own word.
+    canReplace: async () =>
+      location.type === 'http' &&
+      (!/[?&]op=CREATE/i.test(location.url) || /[?&]overwrite=true/i.test(location.url)),
   };
 }
 
 /** A weak tag or a date may stay the same when the bytes don't. */
 function versioned(reply: Reply): Download {
   const tag = reply.header('etag');
-  return { ...downloadOf(reply), version: tag.startsWith('"') ? tag : undefined };
-}
-
-function readHeaders(json: Json): Record<string, string[]> {
-  const headers = new Map<string, string[]>();
-  for (const header of itemsOf(json)) {
-    const name = textOf(field(header, 'name')).toLowerCase();
-    // Node writes each character as one byte.
-    const value = Buffer.from(textOf(field(header, 'value')).trim()).toString('latin1');
-    try {
-      validateHeaderName(name);
-      validateHeaderValue(name, value);
-    } catch {
-      throw new Error(`${header.at}: ${quote(name)} has a character that a header can't hold`);
-    }
-    // These are the connection's business.
-    if (['host', 'content-length', 'transfer-encoding'].includes(name)) continue;
-    headers.set(name, [...(headers.get(name) ?? []), value]);
-  }
-  return Object.fromEntries(headers);
+  return { ...downloadOf(reply, tag), version: tag.startsWith('"') ? tag : undefined };
 }

@@ -1,17 +1,15 @@
 import { createHash, createHmac } from 'node:crypto';
 import { isIP } from 'node:net';
-import type { Environment } from '../../base/environment.ts';
 import type { Json } from '../../base/json.ts';
 import { field, flagOf, numberOf, textOf } from '../../base/json.ts';
-import { lendRootsToLibraries } from '../../net/trust.ts';
 import type { Bucket, Call } from '../bucket.ts';
 import { ask, bucketDriver, createIfMissing, once } from '../bucket.ts';
+import type { AlibabaKeys } from '../credentials/alibaba.ts';
+import { alibabaCredentials } from '../credentials/alibaba.ts';
 import type { Driver } from '../driver.ts';
+import type { OssLocation } from '../location.ts';
 import { escapePath } from '../location.ts';
-import type { Lease } from '../renewable.ts';
-import { Renewable } from '../renewable.ts';
-import { readSecret } from '../secrets.ts';
-import { acceptXml, credentialsError } from '../store-error.ts';
+import { acceptXml } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
 import type { Headers } from '../wire.ts';
 import {
@@ -25,20 +23,14 @@ import {
 } from '../wire.ts';
 import { element, textElement } from '../xml.ts';
 
-interface Keys {
-  accessKeyId: string;
-  accessKeySecret: string;
-  securityToken: string;
-}
-
 /** The parameters, of those that we send, that a signature covers. */
 const SIGNED = ['continuation-token', 'lifecycle', 'partNumber', 'uploadId', 'uploads'];
-const HINT = 'set accessKeySecret and secretKeySecret, or give the pod a RAM role';
 
 /** Alibaba Cloud's Object Storage Service. */
-export function openOss(json: Json, artifactKey: string, context: StoreContext): Driver {
+export function openOss(location: OssLocation, artifactKey: string, context: StoreContext): Driver {
+  const { json } = location;
   const bucket = readBucketName(field(json, 'bucket'));
-  const session = { call: openSession(json, bucket, context) };
+  const session = { call: openSession(location, bucket, context) };
   const create = once(() => createIfMissing(session, () => ({ content: textContent('') })));
   const rule = lifecycleRule(field(json, 'lifecycleRule'), artifactKey);
   const applyRule = once(() =>
@@ -58,14 +50,14 @@ export function openOss(json: Json, artifactKey: string, context: StoreContext):
   });
 }
 
-function openSession(json: Json, bucket: string, context: StoreContext): Bucket['call'] {
+function openSession(location: OssLocation, bucket: string, context: StoreContext): Bucket['call'] {
   const client = createClient(context);
-  const endpoint = field(json, 'endpoint');
+  const endpoint = field(location.json, 'endpoint');
   // As in Alibaba's clients, an endpoint without a scheme means plain HTTP.
   const url = parseUrl(endpoint.at, textOf(endpoint), 'http');
   const isByPath = isIP(url.hostname.replace(/^\[|\]$/g, '')) !== 0;
   if (!isByPath) url.hostname = `${bucket}.${url.hostname}`;
-  const keys = readKeys(json, context);
+  const keys = alibabaCredentials(location, context);
   return (call) =>
     keys.use(async (current) => {
       const { method, key, query = {}, content, isCleanUp } = call;
@@ -77,31 +69,11 @@ function openSession(json: Json, bucket: string, context: StoreContext): Bucket[
     });
 }
 
-function readKeys(json: Json, { env, paths }: StoreContext): Renewable<Keys> {
-  if (flagOf(field(json, 'useSDKCreds'))) return new Renewable(() => askDefaultChain(env));
-  const mounted = (): Keys => ({
-    accessKeyId: readSecret(paths, field(json, 'accessKeySecret')).trim(),
-    accessKeySecret: readSecret(paths, field(json, 'secretKeySecret')).trim(),
-    securityToken: textOf(field(json, 'securityToken')),
-  });
-  mounted();
-  return new Renewable(() => ({ value: mounted() }));
-}
-
-async function askDefaultChain(env: Environment): Promise<Lease<Keys>> {
-  try {
-    lendRootsToLibraries(env);
-    return { value: await (await import('./chain.ts')).alibabaChain.getCredentials() };
-  } catch (error) {
-    throw credentialsError('Alibaba Cloud', error, HINT);
-  }
-}
-
 /** The call's headers with OSS's signature, version 1. */
 function sign(
   { method, key, query = {}, content, ...call }: Call,
   bucket: string,
-  keys: Keys,
+  keys: AlibabaKeys,
 ): Headers {
   const headers: Headers = {
     ...call.headers,

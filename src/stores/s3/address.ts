@@ -1,6 +1,7 @@
 import { quote } from '../../base/errors.ts';
 import type { Json } from '../../base/json.ts';
 import { field, flagOf, textOf } from '../../base/json.ts';
+import { awsPartition } from '../credentials/aws-partition.ts';
 import { parseUrl, readBucketName } from '../wire.ts';
 
 export interface Address {
@@ -33,15 +34,11 @@ export function readAddress(json: Json): Address {
     region: textOf(field(json, 'region')) || (isAws && AWS_REGION.exec(server.host)?.[1]) || '',
     locate: (region) => {
       const isGlobal = server.host === 's3.amazonaws.com';
-      const host = isGlobal ? `s3.${region}.${awsDomain(region)}` : server.host;
+      const host = isGlobal ? `s3.${region}.${awsPartition(region).domain}` : server.host;
       const origin = `${server.protocol}//${isVirtual ? `${bucket}.` : ''}${host}`;
       return { url: parseUrl(endpoint.at, origin), root: isVirtual ? '' : `/${bucket}` };
     },
   };
-}
-
-export function awsDomain(region: string): string {
-  return region.startsWith('cn-') ? 'amazonaws.com.cn' : 'amazonaws.com';
 }
 
 function isVirtualHosted(style: Json, server: URL, bucket: string): boolean {

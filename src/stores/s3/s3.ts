@@ -5,7 +5,9 @@ import type { Reply } from '../../net/client.ts';
 import { certificatesIn } from '../../net/trust.ts';
 import type { Bucket, Call } from '../bucket.ts';
 import { ask, bucketDriver, createIfMissing, once } from '../bucket.ts';
+import { awsCredentials } from '../credentials/aws.ts';
 import type { Driver } from '../driver.ts';
+import type { S3Location } from '../location.ts';
 import { escapePath } from '../location.ts';
 import { namesSecret, readSecret } from '../secrets.ts';
 import { isSuccess, xmlRefusal } from '../store-error.ts';
@@ -14,17 +16,17 @@ import { createClient, MIB, queryString, textContent } from '../wire.ts';
 import { element, textElement, xmlText } from '../xml.ts';
 import type { Address } from './address.ts';
 import { readAddress } from './address.ts';
-import { readCredentials } from './credentials.ts';
 import { readEncryption } from './encryption.ts';
 import type { AwsKeys } from './signer.ts';
 import { sign } from './signer.ts';
 
 const DEFAULT_REGION = 'us-east-1';
 
-export function openS3(json: Json, context: StoreContext): Driver {
+export function openS3(location: S3Location, context: StoreContext): Driver {
+  const { json } = location;
   const address = readAddress(json);
   const encryption = readEncryption(field(json, 'encryptionOptions'), address, context.paths);
-  const session = openSession(json, address, context);
+  const session = openSession(location, address, context);
   const creation = field(json, 'createBucketIfNotPresent');
   const create = once(() => createBucket(session, creation, encryption.bucketDefault));
   return bucketDriver({
@@ -45,9 +47,9 @@ interface Session extends Pick<Bucket, 'call'> {
 }
 
 /** Learns the region from the first refusal, which costs no round trip where the guess is right. */
-function openSession(json: Json, address: Address, context: StoreContext): Session {
-  const client = createClient(context, readTrust(field(json, 'caSecret'), context));
-  const keys = readCredentials(json, address.region, context);
+function openSession(location: S3Location, address: Address, context: StoreContext): Session {
+  const client = createClient(context, readTrust(field(location.json, 'caSecret'), context));
+  const keys = awsCredentials(location, address.region, context);
   let region = address.region || DEFAULT_REGION;
 
   const send = async (call: Call, credentials: AwsKeys, mayMove: boolean): Promise<Reply> => {

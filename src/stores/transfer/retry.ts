@@ -4,7 +4,8 @@ import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import { backoffMs } from '../../base/retry.ts';
 import { timerDelay } from '../../base/timers.ts';
-import { mayPass, StoreError } from '../store-error.ts';
+import { isTransient } from '../../net/transient.ts';
+import { StoreError } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
 
 const DEFAULT_PATIENCE_MS = 90_000;
@@ -36,7 +37,7 @@ export class Patience {
     signal.throwIfAborted();
     const now = performance.now();
     if (this.failures++ === 0) this.giveUpAt = now + readPatienceMs(this.context);
-    if (!mayPass(error) || now >= this.giveUpAt) throw error;
+    if (!isTransient(error) || now >= this.giveUpAt) throw error;
     const asked = error instanceof StoreError ? error.retryAfterMs : 0;
     const pause = Math.min(backoffMs(this.failures, asked), this.giveUpAt - now);
     if (now - (warnedAt.get(log) ?? -Infinity) >= WARNING_GAP_MS) {

@@ -10,7 +10,7 @@ import { userHeaders } from '../../net/headers.ts';
 import type { Request } from '../../net/message.ts';
 import { isSuccess, payloadOf } from '../../net/message.ts';
 import type { NetworkSettings } from '../../net/settings.ts';
-import { parseHttpUrl } from '../../net/url.ts';
+import { parseHttpUrl, requestTarget } from '../../net/url.ts';
 import { fetchWhole } from './fetch.ts';
 import type { NodeResult } from './node-result.ts';
 
@@ -63,7 +63,8 @@ async function readRequest(
   http: Json,
   signal: AbortSignal,
 ): Promise<{ request: Request; secretHeaders: string[] }> {
-  const url = parseHttpUrl('http.url', textOf(field(http, 'url')));
+  const address = textOf(field(http, 'url'));
+  const [url, path] = [parseHttpUrl('http.url', address), requestTarget(address)];
   const headers: [string, string][] = [];
   const secretHeaders: string[] = [];
   for (const header of itemsOf(field(http, 'headers'))) {
@@ -81,7 +82,7 @@ async function readRequest(
     : Buffer.from(textOf(field(http, 'body')));
   const method = textOf(field(http, 'method')).toUpperCase() || 'GET';
   const payload = body.length > 0 ? payloadOf(body) : undefined;
-  return { request: { method, url, headers: userHeaders(headers), payload }, secretHeaders };
+  return { request: { method, url, path, headers: userHeaders(headers), payload }, secretHeaders };
 }
 
 async function readSecret(

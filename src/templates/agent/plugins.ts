@@ -23,6 +23,11 @@ export interface Plugin {
 const CALL_LIMIT_MS = 30_000;
 /** Plugins start alongside the agent, so early refusals are normal. */
 const PATIENCE_MS = 20_000;
+/** Upstream makes this many, however long each takes. */
+const LEAST_CALLS = 5;
+/** Upstream retries any refusal that quotes one of these. */
+const NETWORK_FAULT =
+  /connection (refused|timed out|reset by peer|lost)|i\/o timeout|TLS handshake timeout/;
 const LONGEST_MESSAGE = 4096;
 
 /** Asks each plugin in turn, until one answers with a node. */
@@ -35,7 +40,9 @@ export async function runPlugins(
   const body = JSON.stringify(call);
   for (const plugin of plugins) {
     if (!plugin.executesTemplates) continue;
-    const response = await retry({ patienceMs, signal }, () => ask(client, plugin, body, signal));
+    const response = await retry({ patienceMs: newPatience(), signal }, () =>
+      ask(client, plugin, body, signal),
+    );
     if (response.status === 404) {
       plugin.executesTemplates = false;
       continue;
@@ -46,9 +53,17 @@ export async function runPlugins(
   throw new Error('no plugin executed the template');
 }
 
-/** Only with a 503 does a plugin ask for another call. */
-function patienceMs(error: unknown): number {
-  return (error instanceof HttpError ? error.status === 503 : isTransient(error)) ? PATIENCE_MS : 0;
+function newPatience(): (error: unknown) => number {
+  let failures = 0;
+  return (error) => {
+    // With a 503 a plugin asks for another call.
+    const isRetried =
+      error instanceof HttpError
+        ? error.status === 503 || NETWORK_FAULT.test(error.message)
+        : isTransient(error);
+    if (!isRetried) return 0;
+    return ++failures < LEAST_CALLS ? Infinity : PATIENCE_MS;
+  };
 }
 
 async function ask(

@@ -9,6 +9,8 @@ import { openStore } from '../../../src/stores/open-store.ts';
 import { scratchFolder } from '../process.ts';
 
 export const MIB = 2 ** 20;
+/** Google has no switch, but nothing can listen on port 0. */
+export const NO_METADATA = { AWS_EC2_METADATA_DISABLED: 'true', GCE_METADATA_HOST: '127.0.0.1:0' };
 
 /** Something that a file's tests share. `start` gets a stand-in for a test's context. */
 export function shared(start) {
@@ -31,7 +33,7 @@ export function storePod(t, variables = {}) {
   const warn = (message, fields) => warnings.push({ message, ...fields });
   const stop = new AbortController();
   t.onTestFinished(() => stop.abort());
-  const env = { AWS_EC2_METADATA_DISABLED: 'true', PATH: process.env.PATH, ...variables };
+  const env = { ...NO_METADATA, PATH: process.env.PATH, ...variables };
   const log = { debug: ignore, info: ignore, fatal: ignore, warn };
   const context = { paths, env: (name) => env[name] ?? '', log, signal: stop.signal };
   return {

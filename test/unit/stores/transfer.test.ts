@@ -1,7 +1,7 @@
 // The engine on a driver in memory, which fails at random and can see what is under way.
 import { setImmediate as turn, setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { Renewable } from '../../../src/stores/renewable.ts';
+import { Renewable } from '../../../src/stores/credentials/renewable.ts';
 import { StoreError } from '../../../src/stores/store-error.ts';
 import { BLOCK_SIZE, Budget } from '../../../src/stores/transfer/budget.ts';
 import { createStore } from '../../../src/stores/transfer/engine.ts';

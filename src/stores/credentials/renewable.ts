@@ -1,4 +1,5 @@
-import { StoreError } from './store-error.ts';
+import { retry } from '../../base/retry.ts';
+import { StoreError } from '../store-error.ts';
 
 export interface Lease<T> {
   value: T;
@@ -6,6 +7,9 @@ export interface Lease<T> {
   expiresAt?: number | undefined;
 }
 
+/** For a refusal that a renewal under way, or a service that is starting, may soon end. */
+export const BRIEF_RETRY_MS = 10_000;
+const EXPIRED = /^(ExpiredToken|SecurityTokenExpired|TokenRefreshRequired)/;
 const UNDATED_LIFE_MS = 60_000;
 const RENEWAL_PAUSE_MS = 10_000;
 const LONGEST_MARGIN_MS = 5 * 60_000;
@@ -26,8 +30,15 @@ export class Renewable<T> {
     return this.pending;
   }
 
-  /** Runs `use`, and once more if it was refused and there are other credentials by now. */
-  async use<R>(use: (value: T) => Promise<R>): Promise<R> {
+  /** Runs `use`. A source may give expired credentials for a moment, so that refusal is retried. */
+  use<R>(use: (value: T) => Promise<R>): Promise<R> {
+    const patienceMs = (error: unknown): number =>
+      error instanceof StoreError && EXPIRED.test(error.code) ? BRIEF_RETRY_MS : 0;
+    return retry({ patienceMs }, () => this.useOrRenew(use));
+  }
+
+  /** Runs `use` once more if it was refused and there are other credentials by now. */
+  private async useOrRenew<R>(use: (value: T) => Promise<R>): Promise<R> {
     const value = await this.get();
     try {
       return await use(value);
