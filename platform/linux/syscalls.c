@@ -147,7 +147,7 @@ int32_t sys_symlink(const char *target, UNUSED size_t a, const char *path, UNUSE
 int32_t sys_watcher(void) { return checked(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)); }
 
 int32_t sys_watch(int32_t watcher, const char *path, UNUSED size_t size) {
-  return checked(inotify_add_watch(watcher, path, IN_CREATE | IN_MOVED_TO));
+  return checked(inotify_add_watch(watcher, path, IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE));
 }
 
 /* -------------------------------------------------------------- terminals */

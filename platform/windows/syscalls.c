@@ -34,7 +34,8 @@ CALL(waitForAny) {
 }
 
 CALL(watchFolder) {
-  return handle_of(FindFirstChangeNotificationW(arg[0].bytes, FALSE, FILE_NOTIFY_CHANGE_FILE_NAME));
+  DWORD changes = FILE_NOTIFY_CHANGE_FILE_NAME | FILE_NOTIFY_CHANGE_LAST_WRITE;
+  return handle_of(FindFirstChangeNotificationW(arg[0].bytes, FALSE, changes));
 }
 
 CALL(watchAgain) { return outcome(FindNextChangeNotification(HANDLE_AT(0))); }

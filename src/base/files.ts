@@ -101,16 +101,6 @@ export function replaceFile(draft: string, path: string): void {
   }
 }
 
-/** An empty file needs no block, so it can be made on a full disk. Says whether it was made. */
-export function leaveMark(path: string): boolean {
-  try {
-    closeSync(openSync(path, 'a'));
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 export function makeFolder(path: string): void {
   try {
     mkdirSync(path, { recursive: true });

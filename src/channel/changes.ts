@@ -1,6 +1,6 @@
-import { watch } from 'node:fs';
 import type { FSWatcher } from 'node:fs';
-import { LOOK_EVERY_MS } from './cadence.ts';
+import { watch } from 'node:fs';
+import { LOOK_EVERY_MS } from './life.ts';
 
 /** Lets Node's side of the channel wait for files in some folders. */
 export class Changes implements Disposable {

@@ -1,8 +1,8 @@
 // How a command that was exec'd into the `wait` container reaches the deadline monitor.
-import { existsSync, readdirSync, rmSync } from 'node:fs';
-import { makeFolder, publishFile, readTextOrEmpty, readUserFile } from '../base/files.ts';
+import { existsSync } from 'node:fs';
 import { field, flagOf, parseJson, textOf } from '../base/json.ts';
 import { countdown } from '../base/timers.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 import { Changes } from './changes.ts';
 
@@ -32,18 +32,19 @@ export async function handOver(
   const folder = folderOf(paths);
   if (!existsSync(paths.shared))
     throw new Error(`${paths.shared} is missing: this is no step's pod`);
-  makeFolder(folder);
+  const shared = sharedVolume(paths);
+  shared.makeFolder(folder);
   const file = `${folder}/${Date.now()}-${process.pid}`;
   using changes = new Changes([folder]);
   using patience = countdown(limitMs);
   try {
-    publishFile(file + REQUEST, Buffer.from(JSON.stringify(request)), 0o644);
-    if (!(await changes.until(() => existsSync(file + ANSWER), patience.signal))) {
+    shared.publish(file + REQUEST, Buffer.from(JSON.stringify(request)), 0o644);
+    if (!(await changes.until(() => shared.has(file + ANSWER), patience.signal))) {
       throw new Error(`the deadline monitor didn't answer within ${limitMs / 1000}s`);
     }
-    return parseAcknowledgement(readTextOrEmpty(file + ANSWER));
+    return parseAcknowledgement(shared.text(file + ANSWER));
   } finally {
-    for (const ending of [REQUEST, ANSWER]) rmSync(file + ending, { force: true });
+    for (const ending of [REQUEST, ANSWER]) shared.remove(file + ending);
   }
 }
 
@@ -58,19 +59,20 @@ export function answerHandOvers(
   answer: (request: HandOver) => Acknowledgement,
 ): void {
   const folder = folderOf(paths);
-  if (!existsSync(folder)) return;
-  for (const name of readdirSync(folder).toSorted()) {
+  const shared = sharedVolume(paths);
+  if (!shared.has(folder)) return;
+  for (const name of shared.list(folder).toSorted()) {
     if (!name.endsWith(REQUEST)) continue;
     const file = `${folder}/${name.slice(0, -REQUEST.length)}`;
-    const content = readUserFile(file + REQUEST, REQUEST_LIMIT_BYTES);
-    rmSync(file + REQUEST, { force: true, recursive: true });
+    const content = shared.read(file + REQUEST, REQUEST_LIMIT_BYTES);
+    shared.remove(file + REQUEST);
     if (content.kind !== 'content') continue;
     const json = parseJson('a handed-over request', content.bytes.toString());
     const acknowledgement = answer({
       value: textOf(field(json, 'value')),
       replaces: textOf(field(json, 'replaces')),
     });
-    publishFile(file + ANSWER, Buffer.from(JSON.stringify(acknowledgement)), 0o644);
+    shared.publish(file + ANSWER, Buffer.from(JSON.stringify(acknowledgement)), 0o644);
   }
 }
 

@@ -1,21 +1,18 @@
-import { closeSync, constants, existsSync, openSync, writeFileSync } from 'node:fs';
-import { leaveMark, readTextOrEmpty, replaceFile, writeAt } from '../base/files.ts';
+import { closeSync } from 'node:fs';
+import { writeAt } from '../base/files.ts';
 import { parseInteger } from '../base/numbers.ts';
-import type { LifeSigns } from '../osspecific/host.ts';
+import type { Beneath } from '../osspecific/beneath.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
+import type { LifeSigns, PrepareSign } from '../osspecific/host.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
 import { WAIT } from '../pod/template.ts';
 
+/** Files are the truth, and are looked at this often. A watch only makes that sooner. */
+export const LOOK_EVERY_MS = 500;
+
 /** `lost` is an emissary that died without publishing an exit code. */
 export type Phase = 'pending' | 'running' | 'exited' | 'lost';
-
-/** Why a file of the main container is out of reach, by that container's phase. */
-export const ABSENCE: Record<Phase, string> = {
-  pending: 'the main container never started',
-  running: 'lost, because the main container had not ended',
-  lost: 'lost, because the main container was killed before it could hand it over',
-  exited: 'the main container failed to hand it over; see its log',
-};
 
 export interface ContainerState {
   phase: Phase;
@@ -23,21 +20,29 @@ export interface ContainerState {
   exitCode: number;
 }
 
-export function signPath(paths: Paths, container: string): string {
-  return `${containerFolder(paths, container)}/life`;
+/** Makes a container's folder, with the file that its sign of life needs. */
+export function prepareContainer(paths: Paths, container: string, prepare: PrepareSign): void {
+  sharedVolume(paths).makeFolder(containerFolder(paths, container));
+  sharedVolume(paths).at(signPath(paths, container), prepare);
 }
 
-/** The emissary's first act, once its sign exists. */
-export function announceStart(paths: Paths, container: string, signs: LifeSigns): void {
+export function showSign(paths: Paths, container: string, signs: LifeSigns): void {
+  signs.hold(sharedVolume(paths), signPath(paths, container));
+}
+
+/** The emissary's first act. */
+export function announceStart(
+  paths: Paths,
+  container: string,
+  signs: LifeSigns,
+  prepare: PrepareSign,
+): void {
   const folder = containerFolder(paths, container);
-  signs.hold(signPath(paths, container));
-  try {
-    // Takes its block now, so that the exit code can be published on a disk that fills up.
-    writeFileSync(`${folder}/exitcode.draft`, '0');
-  } catch {
-    // publishExit tries again.
-  }
-  leaveMark(`${folder}/started`);
+  prepareContainer(paths, container, prepare);
+  showSign(paths, container, signs);
+  // Takes its block now, so that the exit code can be published on a disk that fills up.
+  sharedVolume(paths).overwrite(`${folder}/exitcode.draft`, Buffer.from('0'));
+  sharedVolume(paths).mark(`${folder}/started`);
 }
 
 /**
@@ -45,35 +50,26 @@ export function announceStart(paths: Paths, container: string, signs: LifeSigns)
  * signs do cross between the two containers, and its own absence will count. Says whether it did.
  */
 export function proveSignsCross(paths: Paths, container: string, signs: LifeSigns): boolean {
-  const own = signPath(paths, container);
-  if (!signs.isHeld(own) || !signs.isHeld(signPath(paths, WAIT))) return false;
-  return leaveMark(`${containerFolder(paths, container)}/signs-cross`);
+  const shared = sharedVolume(paths);
+  const isHeld = (name: string): boolean => signs.isHeld(shared, signPath(paths, name));
+  return isHeld(WAIT) && isHeld(container) && shared.mark(crossingMark(paths, container));
 }
 
 /** Says so only if this container saw the sign of `wait` earlier. */
 export function isWaitDead(paths: Paths, container: string, signs: LifeSigns): boolean {
-  const wasSeen = existsSync(`${containerFolder(paths, container)}/signs-cross`);
-  return wasSeen && !signs.isHeld(signPath(paths, WAIT));
+  const shared = sharedVolume(paths);
+  return shared.has(crossingMark(paths, container)) && !signs.isHeld(shared, signPath(paths, WAIT));
 }
 
 export function publishExit(paths: Paths, container: string, exitCode: number): void {
   const file = `${containerFolder(paths, container)}/exitcode`;
-  const fd = openSync(`${file}.draft`, constants.O_WRONLY | constants.O_CREAT, 0o644);
+  const fd = sharedVolume(paths).openForWriting(`${file}.draft`);
   try {
     writeAt(fd, Buffer.from(String(exitCode)), 0);
   } finally {
     closeSync(fd);
   }
-  replaceFile(`${file}.draft`, file);
-}
-
-/** Comes before the exit code, and says that the emissary has more to do for the outputs. */
-export function announceStay(paths: Paths, container: string): void {
-  leaveMark(`${containerFolder(paths, container)}/stays`);
-}
-
-export function announceLeaving(paths: Paths, container: string): void {
-  leaveMark(`${containerFolder(paths, container)}/left`);
+  sharedVolume(paths).replace(`${file}.draft`, file);
 }
 
 export function hasEnded(state: ContainerState): boolean {
@@ -84,7 +80,8 @@ export function hasEnded(state: ContainerState): boolean {
 export class Peer {
   readonly name: string;
   readonly folder: string;
-  private readonly sign: string;
+  private readonly paths: Paths;
+  private readonly shared: Beneath;
   private readonly signs: LifeSigns;
   private readonly isWait: boolean;
   private wasSeenAlive = false;
@@ -92,35 +89,42 @@ export class Peer {
   constructor(paths: Paths, name: string, signs: LifeSigns, observer: string) {
     this.name = name;
     this.folder = containerFolder(paths, name);
-    this.sign = signPath(paths, name);
+    this.paths = paths;
+    this.shared = sharedVolume(paths);
     this.signs = signs;
     this.isWait = observer === WAIT;
   }
 
   state(): ContainerState {
     // In the emissary's order: it holds the sign, starts, publishes the code and drops the sign.
-    const hasStarted = existsSync(`${this.folder}/started`);
-    const isAlive = hasStarted && this.signs.isHeld(this.sign);
-    const exitCode = parseInteger(readTextOrEmpty(`${this.folder}/exitcode`).trim());
-    if (isAlive) this.wasSeenAlive = true;
+    const hasStarted = this.shared.has(`${this.folder}/started`);
+    const isDead = hasStarted && this.sign() === 'dropped';
+    const exitCode = parseInteger(this.shared.text(`${this.folder}/exitcode`).trim());
     if (!Number.isNaN(exitCode)) return { phase: 'exited', exitCode };
     if (!hasStarted) return { phase: 'pending', exitCode: 0 };
-    return { phase: !isAlive && this.absenceCounts() ? 'lost' : 'running', exitCode: 0 };
+    return { phase: isDead ? 'lost' : 'running', exitCode: 0 };
   }
 
-  /** Whether an emissary whose command has ended is still there for its outputs. */
-  stays(): boolean {
-    if (!existsSync(`${this.folder}/stays`)) return false;
-    const isAlive = this.signs.isHeld(this.sign);
-    return !existsSync(`${this.folder}/left`) && (isAlive || !this.absenceCounts());
-  }
-
-  private absenceCounts(): boolean {
-    const verdict = `${this.folder}/lost`;
-    if (existsSync(verdict)) return true;
-    const counts = this.wasSeenAlive || (this.isWait && existsSync(`${this.folder}/signs-cross`));
+  /** Of an emissary that has started. An `unseen` sign proves nothing: it may not cross containers. */
+  sign(): 'held' | 'dropped' | 'unseen' {
+    if (this.signs.isHeld(this.shared, signPath(this.paths, this.name))) {
+      this.wasSeenAlive = true;
+      return 'held';
+    }
+    const verdict = `${this.folder}/dropped`;
+    if (this.shared.has(verdict)) return 'dropped';
+    const crosses = this.isWait && this.shared.has(crossingMark(this.paths, this.name));
+    if (!this.wasSeenAlive && !crosses) return 'unseen';
     // For containers that started too late to see it alive.
-    if (counts) leaveMark(verdict);
-    return counts;
+    this.shared.mark(verdict);
+    return 'dropped';
   }
+}
+
+function signPath(paths: Paths, container: string): string {
+  return `${containerFolder(paths, container)}/life`;
+}
+
+function crossingMark(paths: Paths, container: string): string {
+  return `${containerFolder(paths, container)}/signs-cross`;
 }

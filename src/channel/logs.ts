@@ -1,7 +1,9 @@
 // A container's output on its way to the archive: stdout and stderr, in the order of arrival.
-import { existsSync, openSync, readdirSync, writeSync } from 'node:fs';
+import { fstatSync } from 'node:fs';
 import { reasonOf } from '../base/errors.ts';
-import { leaveMark } from '../base/files.ts';
+import { writeAt } from '../base/files.ts';
+import type { Beneath } from '../osspecific/beneath.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder, outputsFolder } from '../pod/paths.ts';
 
@@ -15,20 +17,25 @@ export function logFile(paths: Paths, container: string): string {
 /** Why the log is incomplete. Empty if it is whole. */
 export function logFailure(paths: Paths, container: string): string {
   const folder = containerFolder(paths, container);
-  if (!existsSync(folder)) return '';
-  const mark = readdirSync(folder).find((name) => name.startsWith(CUT));
+  const mark = sharedVolume(paths)
+    .list(folder)
+    .find((name) => name.startsWith(CUT));
   return mark === undefined ? '' : mark.slice(CUT.length);
 }
 
 /** Never throws: the command runs on even if its log is lost. */
 export class LogWriter {
   private readonly folder: string;
+  private readonly shared: Beneath;
   private fd = -1;
+  private size = 0;
 
   constructor(paths: Paths, container: string) {
     this.folder = containerFolder(paths, container);
+    this.shared = sharedVolume(paths);
     try {
-      this.fd = openSync(logFile(paths, container), 'a');
+      this.fd = this.shared.openForWriting(logFile(paths, container));
+      this.size = fstatSync(this.fd).size;
     } catch (error) {
       this.giveUp(reasonOf(error));
     }
@@ -36,10 +43,8 @@ export class LogWriter {
 
   append(data: Buffer): void {
     try {
-      let done = 0;
-      while (this.fd >= 0 && done < data.length) {
-        done += writeSync(this.fd, data, done, data.length - done);
-      }
+      if (this.fd >= 0) writeAt(this.fd, data, this.size);
+      this.size += data.length;
     } catch (error) {
       this.giveUp(reasonOf(error));
     }
@@ -47,6 +52,6 @@ export class LogWriter {
 
   private giveUp(cause: string): void {
     this.fd = -1;
-    leaveMark(`${this.folder}/${CUT}${cause.split('/').join('-').slice(0, 100)}`);
+    this.shared.mark(`${this.folder}/${CUT}${cause.split('/').join('-').slice(0, 100)}`);
   }
 }

@@ -1,10 +1,10 @@
 import type { Environment } from '../base/environment.ts';
-import { makeFolder } from '../base/files.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
+import { requestSignal } from '../osspecific/signal-requests.ts';
 import { SIGTERM } from '../osspecific/signals.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
 import { checkContainerName } from '../pod/template.ts';
-import { requestSignal } from './requests.ts';
 
 const VARIABLE = 'ARGO_ARTIFACT_PLUGIN_NAMES';
 
@@ -17,7 +17,7 @@ export function stopPluginSidecars(paths: Paths, env: Environment): void {
   for (const word of env(VARIABLE).split(',')) {
     if (word.trim() === '') continue;
     const container = checkContainerName(VARIABLE, word.trim());
-    makeFolder(containerFolder(paths, container));
+    sharedVolume(paths).makeFolder(containerFolder(paths, container));
     requestSignal(paths, container, SIGTERM);
   }
 }

@@ -1,6 +1,5 @@
 // Nothing that the controller gives a resource's `main` says whether its pod has a `wait`.
-import { existsSync } from 'node:fs';
-import { leaveMark } from '../base/files.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 
 /**
@@ -8,11 +7,11 @@ import type { Paths } from '../pod/paths.ts';
  * either. So the promise holds after its death, and a file serves better than a sign of life.
  */
 export function promiseToComplete(paths: Paths): void {
-  leaveMark(promiseFile(paths));
+  sharedVolume(paths).mark(promiseFile(paths));
 }
 
 export function waitWillComplete(paths: Paths): boolean {
-  return existsSync(promiseFile(paths));
+  return sharedVolume(paths).has(promiseFile(paths));
 }
 
 function promiseFile(paths: Paths): string {

@@ -1,5 +1,5 @@
 import type { Environment } from '../base/environment.ts';
-import { publishFile, readTextOrEmpty } from '../base/files.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 import { GRACE_VARIABLE, SIDECAR_LOGS, STDERR_MESSAGE } from '../pod/settings.ts';
 
@@ -9,7 +9,8 @@ const SHARED = [GRACE_VARIABLE, STDERR_MESSAGE.variable, SIDECAR_LOGS.variable];
 export function shareSettings(paths: Paths, env: Environment): void {
   for (const name of SHARED) {
     try {
-      if (env(name) !== '') publishFile(settingFile(paths, name), Buffer.from(env(name)), 0o644);
+      if (env(name) !== '')
+        sharedVolume(paths).publish(settingFile(paths, name), Buffer.from(env(name)), 0o644);
     } catch {
       // On a full disk the emissary's defaults serve better than a failed step.
     }
@@ -20,7 +21,7 @@ export function shareSettings(paths: Paths, env: Environment): void {
 export function withSharedSettings(paths: Paths, env: Environment): Environment {
   return (name) =>
     env(name) === '' && SHARED.includes(name)
-      ? readTextOrEmpty(settingFile(paths, name))
+      ? sharedVolume(paths).text(settingFile(paths, name))
       : env(name);
 }
 

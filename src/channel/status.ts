@@ -1,5 +1,6 @@
 // What the supervisor of an init-less pod tells the containers that wait for it.
-import { makeFolder, publishFile } from '../base/files.ts';
+import { makeFolder } from '../base/files.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 
 /** Written again and again, to show that the supervisor lives. */
@@ -13,7 +14,7 @@ export function statusFile(paths: Paths): string {
 }
 
 export function publishStatus(paths: Paths, status: string): void {
-  publishFile(statusFile(paths), Buffer.from(`${status}\n`), 0o644);
+  sharedVolume(paths).publish(statusFile(paths), Buffer.from(`${status}\n`), 0o644);
 }
 
 export function publishFailure(paths: Paths, reason: string): void {

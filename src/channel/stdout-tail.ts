@@ -1,8 +1,9 @@
 // The end of a command's standard output, in a file of bounded size that is valid at any moment:
 // a header with the count of bytes so far and the cause of a failed write, then a ring.
-import { closeSync, constants, existsSync, openSync, readSync } from 'node:fs';
+import { closeSync, readSync } from 'node:fs';
 import { reasonOf } from '../base/errors.ts';
 import { writeAt } from '../base/files.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 import { outputsFolder } from '../pod/paths.ts';
 
@@ -25,7 +26,7 @@ export class StdoutTailWriter {
 
   constructor(paths: Paths) {
     try {
-      this.fd = openSync(tailFile(paths), 'w');
+      this.fd = sharedVolume(paths).openForWriting(tailFile(paths));
       writeAt(this.fd, Buffer.alloc(HEADER_BYTES), 0);
     } catch {
       // The reader finds no header, and says so.
@@ -62,8 +63,8 @@ export class StdoutTailWriter {
 
 /** The last `limit` bytes at most. Undefined if the command never started. */
 export function readStdoutTail(paths: Paths, limit: number): StdoutTail | undefined {
-  if (!existsSync(tailFile(paths))) return undefined;
-  const fd = openSync(tailFile(paths), constants.O_RDONLY | constants.O_NONBLOCK);
+  if (!sharedVolume(paths).has(tailFile(paths))) return undefined;
+  const fd = sharedVolume(paths).open(tailFile(paths));
   try {
     for (let attempt = 0; attempt < 100; attempt++) {
       const header = readAt(fd, 0, HEADER_BYTES);

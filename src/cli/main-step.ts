@@ -1,7 +1,7 @@
 import { waitWillComplete } from '../channel/reporter.ts';
+import { parseTemplate, templateText } from '../channel/template.ts';
 import type { Api } from '../kube/api.ts';
 import { system } from '../osspecific/system.ts';
-import { parseTemplate, templateText } from '../pod/template-source.ts';
 import type { Template } from '../pod/template.ts';
 import type { Outputs } from '../taskresult/report.ts';
 import { shareOfMain } from '../taskresult/share.ts';
@@ -23,8 +23,8 @@ export async function runAsMain(
   work: (step: MainStep) => Promise<Outputs>,
 ): Promise<void> {
   const { env, paths } = context;
-  const orders = system.listen(context);
-  const signal = AbortSignal.any([orders.stop, orders.kill]);
+  const signals = system.listen(context);
+  const signal = AbortSignal.any([signals.stop, signals.kill]);
   const identity = readIdentity(env);
   const template = await atStart(() => parseTemplate(templateText(paths, env('ARGO_TEMPLATE'))));
   const api = await atStart(() => openApi(context));

@@ -4,22 +4,32 @@ import { readDurationMs } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import { field, textOf } from '../base/json.ts';
 import { parseTime, ZERO_TIME } from '../base/time.ts';
+import { withArchivedCopy } from '../channel/own-log.ts';
+import { hasPluginSidecars } from '../channel/plugin-sidecars.ts';
+import { parseTemplate, templateText } from '../channel/template.ts';
 import { withRetries } from '../kube/retry.ts';
 import { EXIT_BAD_START, ExitError } from '../pod/exit-codes.ts';
-import { readGraceMs } from '../pod/settings.ts';
-import { parseTemplate, templateText } from '../pod/template-source.ts';
+import { readFeatures, readGraceMs } from '../pod/settings.ts';
+import { createStoreContext } from '../stores/settings.ts';
 import type { PodReader, ProgressSettings, Step } from '../wait/step.ts';
 import { openApi } from './api-settings.ts';
 import type { Context } from './context.ts';
 
 const POD_READ_LIMIT_MS = 30_000;
 
-export function readStep(context: Context): Step {
-  const { env, paths, log } = context;
+/** `container` is the one that waits for it. */
+export function readStep(context: Context, container: string): Step {
+  const { env, paths } = context;
+  const template = parseTemplate(templateText(paths, env('ARGO_TEMPLATE')));
+  const features = readFeatures(env, template);
+  const log = features.executorLogs ? withArchivedCopy(context.log, paths, container) : context.log;
   return {
     paths,
     log,
-    template: parseTemplate(templateText(paths, env('ARGO_TEMPLATE'))),
+    template,
+    features,
+    stores: createStoreContext({ paths, env, log }, new AbortController().signal),
+    hasPluginSidecars: hasPluginSidecars(env),
     wantsResult: env('ARGO_INCLUDE_SCRIPT_OUTPUT') === 'true',
     deadline: readDeadline(env),
     graceMs: readGraceMs(env),

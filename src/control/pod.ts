@@ -1,7 +1,7 @@
 import { quote } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
 import { field, isPresent, itemsOf, numberOf, textOf } from '../base/json.ts';
-import { parseTemplate } from '../pod/template-source.ts';
+import { parseTemplate } from '../channel/template.ts';
 import { mainNames, WAIT } from '../pod/template.ts';
 import { WORKFLOW_LABEL } from '../taskresult/report.ts';
 import type { Cluster } from './cluster.ts';

@@ -6,8 +6,10 @@ import type { Inbox } from './inbox.ts';
 import type { Observer } from './relay.ts';
 import { blockedWriteEnds, readEnds, Relay } from './relay.ts';
 
-/** How long background processes that hold the pipes may delay the step. */
-const BACKGROUND_WRITER_MS = 100;
+/** For what the command left running, such as a `tee` with its last lines. Argo's executor gives up to as much. */
+const DESCENDANTS_MS = 1000;
+/** Only a child's end wakes us, not a grandchild's. */
+const LOOK_FOR_DESCENDANTS_MS = 20;
 /** More than the largest pipe holds, so all that the command itself wrote is in it. */
 const DRAIN_LIMIT_BYTES = 1024 * 1024 + 1;
 /** A log reader that takes nothing for this long is given up. */
@@ -31,15 +33,15 @@ export class Attempt {
   }
 
   /** Forwards signals and output until the command ends. Its output is then captured in full. */
-  run(whileStopping: () => void): number {
+  run(whileRunning: () => void): number {
     while (this.command.exitCode() === STILL_RUNNING && !this.inbox.isKilled) {
-      const hungry = this.relays.filter((relay) => !relay.hasBacklog());
-      for (const signal of this.inbox.next(readEnds(hungry), blockedWriteEnds(this.relays), 1000)) {
-        if (signal === SIGKILL) this.host.killDescendants();
-        else this.command.signal(signal);
-      }
-      for (const relay of this.relays) relay.pump();
-      if (this.inbox.isStopping()) whileStopping();
+      this.relay(1000);
+      whileRunning();
+    }
+    const endAt = performance.now() + DESCENDANTS_MS;
+    while (!this.inbox.isKilled && performance.now() < endAt && this.command.hasDescendants()) {
+      this.relay(LOOK_FOR_DESCENDANTS_MS);
+      whileRunning();
     }
     this.drain();
     this.command.release();
@@ -61,22 +63,23 @@ export class Attempt {
     for (const relay of this.outputs) this.host.close(relay.stream.from);
   }
 
+  private relay(timeoutMs: number): void {
+    const reads = readEnds(this.relays.filter((relay) => !relay.hasBacklog()));
+    for (const signal of this.inbox.next(reads, blockedWriteEnds(this.relays), timeoutMs)) {
+      if (signal === SIGKILL) this.host.killDescendants();
+      else this.command.signal(signal);
+    }
+    for (const relay of this.relays) relay.pump();
+  }
+
+  /** Takes what the pipes hold, whether or not the log's reader keeps up. */
   private drain(): void {
-    const endAt = performance.now() + BACKGROUND_WRITER_MS;
-    const taken = new Map<number, number>();
-    const hasRoom = (relay: Relay): boolean =>
-      relay.isOpen && (taken.get(relay.stream.from) ?? 0) < DRAIN_LIMIT_BYTES;
-    for (;;) {
-      for (const relay of this.outputs) {
-        while (hasRoom(relay)) {
-          const count = relay.take();
-          if (count === 0) break;
-          taken.set(relay.stream.from, (taken.get(relay.stream.from) ?? 0) + count);
-        }
+    for (const relay of this.outputs) {
+      for (let taken = 0; relay.isOpen && taken < DRAIN_LIMIT_BYTES;) {
+        const count = relay.take();
+        if (count === 0) break;
+        taken += count;
       }
-      const open = readEnds(this.outputs.filter(hasRoom));
-      if (open.length === 0 || performance.now() >= endAt) return;
-      this.inbox.next(open, [], endAt - performance.now());
     }
   }
 }

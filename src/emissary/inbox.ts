@@ -1,30 +1,36 @@
-import { makeFolder } from '../base/files.ts';
-import { LOOK_EVERY_MS } from '../channel/cadence.ts';
-import { hasEnded, Peer, proveSignsCross } from '../channel/life.ts';
-import { takeRequestedSignals } from '../channel/requests.ts';
+import { hasEnded, LOOK_EVERY_MS, Peer, proveSignsCross } from '../channel/life.ts';
+import { OtherState, statesFolder } from '../handover/protocol.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Host } from '../osspecific/host.ts';
+import { takeRequestedSignals } from '../osspecific/signal-requests.ts';
 import { isEnding, SIGKILL, SIGTERM } from '../osspecific/signals.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
 import type { EmissarySettings } from './settings.ts';
+
+interface MainContainer {
+  peer: Peer;
+  handover: OtherState;
+}
 
 /** Everything that can tell the emissary to act: signals, requests, other containers, the clock. */
 export class Inbox {
   /** The first signal that asked the step to end, or 0. */
   endingSignal = 0;
   isKilled = false;
+  /** The `performance.now()` at which the grace period ends. Infinity unless one is running. */
+  killAt = Infinity;
 
   private readonly host: Host;
   private readonly paths: Paths;
   private readonly settings: EmissarySettings;
   private nextLookAt = 0;
-  private killAt = Infinity;
   private signsCross = false;
   private sparesCommand = false;
   private wasTerminated = false;
   private isEndingDue: () => boolean = () => true;
   private postponed: number[] = [];
-  private outlived: Peer[] = [];
+  private outlived: MainContainer[] = [];
 
   constructor(host: Host, paths: Paths, settings: EmissarySettings) {
     this.host = host;
@@ -36,14 +42,18 @@ export class Inbox {
   /** Starts to follow another container, whose news will end a `next`. */
   follow(name: string): Peer {
     const peer = new Peer(this.paths, name, this.host.signs, this.settings.container);
-    makeFolder(peer.folder);
+    sharedVolume(this.paths).makeFolder(peer.folder);
     this.host.watch(peer.folder);
     return peer;
   }
 
   /** Acts as on SIGTERM once all of these containers have ended. */
   stopAfter(names: string[]): void {
-    this.outlived = names.map((name) => this.follow(name));
+    this.outlived = names.map((name) => ({
+      peer: this.follow(name),
+      handover: new OtherState(this.paths, name),
+    }));
+    this.host.watch(statesFolder(this.paths));
     this.nextLookAt = 0;
   }
 
@@ -104,7 +114,9 @@ export class Inbox {
     if (!this.signsCross) this.signsCross = proveSignsCross(this.paths, container, this.host.signs);
     const signals = takeRequestedSignals(this.paths, container);
     // Not `every`: each peer must be looked at, so that it is seen alive.
-    const ended = this.outlived.filter((peer) => hasEnded(peer.state()) && !peer.stays());
+    const ended = this.outlived.filter(
+      (main) => hasEnded(main.peer.state()) && !main.handover.stays(main.peer, false),
+    );
     if (ended.length > 0 && ended.length === this.outlived.length) signals.push(SIGTERM);
     return signals;
   }

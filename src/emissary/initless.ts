@@ -2,8 +2,9 @@
 import { existsSync, lstatSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { quote, reasonOf } from '../base/errors.ts';
-import { makeFolder, readTextOrEmpty } from '../base/files.ts';
+import { makeFolder } from '../base/files.ts';
 import { FAILED, READY, statusFile } from '../channel/status.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Files, Host } from '../osspecific/host.ts';
 import { EXIT_SUPERVISOR, ExitError } from '../pod/exit-codes.ts';
 import type { Paths } from '../pod/paths.ts';
@@ -21,7 +22,7 @@ export function awaitSupervisor(host: Host, inbox: Inbox, paths: Paths): boolean
   let lastChange = 0;
   host.watch(paths.shared);
   return inbox.waitUntil(() => {
-    const lines = readTextOrEmpty(file).split('\n');
+    const lines = sharedVolume(paths).text(file).split('\n');
     const status = (lines[0] ?? '').trim();
     if (status === READY) return true;
     if (status.startsWith(FAILED)) {

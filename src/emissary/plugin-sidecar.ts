@@ -1,15 +1,11 @@
-import { makeFolder } from '../base/files.ts';
-import { announceStart, isWaitDead, publishExit, signPath } from '../channel/life.ts';
-import { Pulse } from '../channel/pulse.ts';
+import { announceStart, isWaitDead, publishExit } from '../channel/life.ts';
+import { ENDING_SILENCE_MS, OtherState } from '../handover/protocol.ts';
 import { EXIT_ERROR } from '../pod/exit-codes.ts';
 import { containerFolder } from '../pod/paths.ts';
 import { WAIT } from '../pod/template.ts';
 import { Attempt } from './attempt.ts';
 import type { Emissary } from './emissary.ts';
 import { Inbox } from './inbox.ts';
-
-/** Once the pod is told to end, a `wait` that is silent for this long has no more use for us. */
-const PATIENCE_MS = 15_000;
 
 /**
  * Runs an artifact plugin's server until `wait` asks it to end. Signals from the controller and the
@@ -18,13 +14,11 @@ const PATIENCE_MS = 15_000;
 export function runPluginSidecar({ host, paths, settings, log }: Emissary, argv: Buffer[]): number {
   const container = settings.container;
   const folder = containerFolder(paths, container);
-  makeFolder(folder);
-  host.prepareSign(signPath(paths, container));
-  announceStart(paths, container, host.signs);
+  announceStart(paths, container, host.signs, host.prepareSign);
   const inbox = new Inbox(host, paths, settings);
-  const pulse = new Pulse(paths, WAIT);
+  const wait = new OtherState(paths, WAIT);
   inbox.postponeEnding(
-    () => isWaitDead(paths, container, host.signs) || pulse.silenceMs() > PATIENCE_MS,
+    () => isWaitDead(paths, container, host.signs) || wait.silenceMs() > ENDING_SILENCE_MS,
   );
   let exitCode = EXIT_ERROR;
   try {

@@ -1,11 +1,11 @@
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
+import type { Sender } from '../handover/send.ts';
 import type { Host, Launch } from '../osspecific/host.ts';
 import { EXIT_ERROR } from '../pod/exit-codes.ts';
 import type { Template } from '../pod/template.ts';
 import { Attempt } from './attempt.ts';
 import type { Capture } from './capture.ts';
-import type { HandOver } from './hand-over.ts';
 import type { Inbox } from './inbox.ts';
 
 export interface Job {
@@ -14,7 +14,7 @@ export interface Job {
   log: Log;
   launch: Launch;
   capture: Capture;
-  handOver: HandOver;
+  sender: Sender;
 }
 
 export interface Outcome {
@@ -52,7 +52,7 @@ function runOnce(job: Job): Outcome {
   const attempt = new Attempt(job.host, job.inbox, command, (kind, data) =>
     job.capture.observe(kind, data),
   );
-  const exitCode = attempt.run(() => job.handOver.snapshot());
+  const exitCode = attempt.run(() => job.sender.whileRunning(job.inbox.isStopping()));
   job.log.debug('the command ended', { exitCode: String(exitCode) });
   return { exitCode, finishLog: () => attempt.finishLog() };
 }

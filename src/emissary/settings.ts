@@ -1,12 +1,15 @@
 import type { Environment } from '../base/environment.ts';
 import { withSharedSettings } from '../channel/settings.ts';
+import { emissaryTemplateText, parseTemplate } from '../channel/template.ts';
 import type { Paths } from '../pod/paths.ts';
-import { isOn, readGraceMs, SIDECAR_LOGS, STDERR_MESSAGE } from '../pod/settings.ts';
-import { emissaryTemplateText, parseTemplate } from '../pod/template-source.ts';
+import type { Features } from '../pod/settings.ts';
+import { readFeatures, readGraceMs } from '../pod/settings.ts';
 import type { Template } from '../pod/template.ts';
-import { checkContainerName } from '../pod/template.ts';
+import { checkContainerName, namelessContainer } from '../pod/template.ts';
 import { beginSpan } from '../tracing/begin-span.ts';
 import type { ContainerSpan } from '../tracing/container-span.ts';
+
+const NAME = 'ARGO_CONTAINER_NAME';
 
 export interface EmissarySettings {
   container: string;
@@ -19,15 +22,15 @@ export interface EmissarySettings {
   // These are read when needed, because other containers may supply them after our start.
   template: () => Template;
   graceMs: () => number;
-  wantsStderrMessage: (template: Template) => boolean;
-  wantsSidecarLogs: (template: Template) => boolean;
+  features: (template: Template) => Features;
   beginSpan: () => ContainerSpan;
 }
 
 export function readEmissarySettings(env: Environment, paths: Paths): EmissarySettings {
   const shared = withSharedSettings(paths, env);
+  const name = env(NAME);
   return {
-    container: checkContainerName('ARGO_CONTAINER_NAME', env('ARGO_CONTAINER_NAME')),
+    container: name === '' ? namelessContainer(process.pid) : checkContainerName(NAME, name),
     wantsResult: env('ARGO_INCLUDE_SCRIPT_OUTPUT') === 'true',
     waitsForSupervisor: env('ARGO_WAIT_FOR_READY') === 'true',
     pausesBefore: env('ARGO_DEBUG_PAUSE_BEFORE') === 'true',
@@ -35,8 +38,7 @@ export function readEmissarySettings(env: Environment, paths: Paths): EmissarySe
     argumentsFile: env('ARGO_CONTAINER_ARGS_FILE'),
     template: () => parseTemplate(emissaryTemplateText(paths, env('ARGO_TEMPLATE'))),
     graceMs: () => readGraceMs(shared),
-    wantsStderrMessage: (template) => isOn(STDERR_MESSAGE, shared, template),
-    wantsSidecarLogs: (template) => isOn(SIDECAR_LOGS, shared, template),
+    features: (template) => readFeatures(shared, template),
     beginSpan: () => beginSpan('runMainContainer', env, paths),
   };
 }

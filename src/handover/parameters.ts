@@ -1,10 +1,11 @@
 // Output parameters on their way from the main container to `wait`. The file is a series of
 // records, each a line of JSON and then `size` bytes. An empty line ends it.
-import { closeSync, constants, openSync, writeFileSync } from 'node:fs';
+import { closeSync } from 'node:fs';
 import { reasonOf } from '../base/errors.ts';
 import type { FileContent } from '../base/files.ts';
-import { readUserFile, replaceFile, writeAt } from '../base/files.ts';
+import { readUserFile, writeAt } from '../base/files.ts';
 import { field, numberOf, parseJson, textOf } from '../base/json.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 import { outputsFolder } from '../pod/paths.ts';
 import type { Parameter } from '../pod/template.ts';
@@ -18,11 +19,8 @@ const RECORD_ROOM_BYTES = 512;
 const NEWLINE = 10;
 
 export function reserveParameterSpace(paths: Paths): void {
-  try {
-    writeFileSync(`${parametersFile(paths)}.final`, Buffer.alloc(RESERVE_BYTES));
-  } catch {
-    // The hand-over may still find room.
-  }
+  // If this fails, the hand-over may still find room.
+  sharedVolume(paths).overwrite(`${parametersFile(paths)}.final`, Buffer.alloc(RESERVE_BYTES));
 }
 
 /** A `snapshot` is taken while a command is stopping, in case the container is killed outright. */
@@ -32,7 +30,7 @@ export function handOverParameters(
   occasion: 'snapshot' | 'final',
 ): void {
   const draft = `${parametersFile(paths)}.${occasion}`;
-  const fd = openSync(draft, constants.O_WRONLY | constants.O_CREAT, 0o666);
+  const fd = sharedVolume(paths).openForWriting(draft);
   try {
     let position = 0;
     let left = parameters.length;
@@ -49,7 +47,7 @@ export function handOverParameters(
   } finally {
     closeSync(fd);
   }
-  replaceFile(draft, parametersFile(paths));
+  sharedVolume(paths).replace(draft, parametersFile(paths));
 }
 
 /** Gives the next record's position. The padding holds room for it, and ends the file till then. */
@@ -74,7 +72,10 @@ function writeRecord(
 /** By name. Empty if nothing was handed over. */
 export function receiveParameters(paths: Paths, count: number): Map<string, FileContent> {
   const received = new Map<string, FileContent>();
-  const file = readUserFile(parametersFile(paths), count * PARAMETER_LIMIT_BYTES + RESERVE_BYTES);
+  const file = sharedVolume(paths).read(
+    parametersFile(paths),
+    count * PARAMETER_LIMIT_BYTES + RESERVE_BYTES,
+  );
   if (file.kind !== 'content') return received;
   let rest = file.bytes;
   for (let end = rest.indexOf(NEWLINE); end > 0; end = rest.indexOf(NEWLINE)) {

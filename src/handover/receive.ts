@@ -1,102 +1,183 @@
-import { closeSync, existsSync, rmSync } from 'node:fs';
+import { closeSync, fstatSync } from 'node:fs';
 import { reasonOf } from '../base/errors.ts';
-import { leaveMark } from '../base/files.ts';
+import { every } from '../base/timers.ts';
+import { Changes } from '../channel/changes.ts';
 import type { Phase } from '../channel/life.ts';
-import { ABSENCE } from '../channel/life.ts';
-import { confinedFiles } from '../osspecific/node-files.ts';
-import { filesBeneath, followOnVolumes, placeOnVolume, volumeOf } from '../osspecific/volumes.ts';
+import { Peer } from '../channel/life.ts';
+import type { Beneath } from '../osspecific/beneath.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
+import { system } from '../osspecific/system.ts';
+import {
+  filesBeneath,
+  followOnVolumes,
+  placeOnVolume,
+  volumeOf,
+  withInputMounts,
+} from '../osspecific/volumes.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';
+import { MAIN, WAIT } from '../pod/template.ts';
 import { readRange } from '../tree/blocks.ts';
 import type { Tree } from '../tree/decoder.ts';
-import { decodeTree, readTree, Unreadable } from '../tree/decoder.ts';
+import { decodeTree, Missing, readTree, Unreadable } from '../tree/decoder.ts';
 import type { Bytes } from '../tree/item.ts';
 import { readPipe } from './pipe.ts';
-import type { Parcel } from './protocol.ts';
-import type { Collection, Source } from './source.ts';
+import {
+  artifactFiles,
+  BEAT_EVERY_MS,
+  BLANK,
+  COPIED,
+  DONE,
+  OtherState,
+  OwnState,
+  REQUESTED,
+  statesFolder,
+} from './protocol.ts';
+import type { FinalState, Source } from './source.ts';
+import { ABSENCE } from './source.ts';
 
-export interface Reach {
-  template: Template;
-  paths: Paths;
-  /** Resolves when `isDone` holds, or when the emissary of `main` can send no more. */
-  untilMainLeaves: (isDone: () => boolean) => Promise<unknown>;
-}
+/** The side of `wait`. While this exists, the emissaries know that we are at work. */
+export class Receiver implements Disposable {
+  private readonly template: Template;
+  private readonly paths: Paths;
+  private readonly ending: AbortSignal;
+  private readonly shared: Beneath;
+  private readonly emissary: Peer;
+  private readonly main: OtherState;
+  private readonly own: OwnState;
+  private readonly beating: Disposable;
+  private changes: Changes | undefined;
 
-/** Reads a path on a volume in place, and takes any other from the emissary. */
-export function artifactSource(path: string, parcel: Parcel, reach: Reach): Source {
-  const { template, paths } = reach;
-  const isOnVolume = placeOnVolume(path, template, paths) !== undefined;
-  const inPlace = async (): Promise<Tree> => {
-    let place: string;
-    try {
-      place = followOnVolumes(path, template, paths, { keepsLastLink: false });
-    } catch (error) {
-      throw new Unreadable(reasonOf(error));
+  /** `ending` fires when the step is told to end. */
+  constructor(template: Template, paths: Paths, ending: AbortSignal) {
+    this.template = template;
+    this.paths = paths;
+    this.ending = ending;
+    this.shared = sharedVolume(paths);
+    this.emissary = new Peer(paths, MAIN, system.signs, WAIT);
+    this.main = new OtherState(paths, MAIN);
+    this.own = new OwnState(paths, WAIT, template.outputArtifacts.length);
+    this.own.beat();
+    this.beating = every(BEAT_EVERY_MS, () => this.own.beat());
+  }
+
+  /** Takes what the emissary offers, and otherwise reads the path where this container has it mounted. */
+  artifact(index: number, path: string): Source {
+    const { snapshot } = artifactFiles(this.paths, index);
+    const mounts = withInputMounts(this.template, this.paths);
+    const isMounted = placeOnVolume(path, mounts, this.paths) !== undefined;
+    const inPlace = (main: Phase): Promise<Tree> => this.readInPlace(path, mounts, main);
+    const fromSnapshot = (): Promise<Tree> => decodeTree(this.readFile(snapshot));
+    return {
+      current: async () => {
+        if (this.shared.has(snapshot)) return fromSnapshot();
+        return isMounted ? inPlace('running') : undefined;
+      },
+      final: (main) => {
+        const isOffered = this.main.artifact(index) !== BLANK;
+        let shortfall = '';
+        const withoutEmissary = async (): Promise<Tree> => {
+          const hasSnapshot = this.shared.has(snapshot);
+          try {
+            if (isMounted) return await inPlace(isOffered ? 'lost' : main);
+          } catch (error) {
+            if (!hasSnapshot || error instanceof Missing) throw error;
+          }
+          if (!hasSnapshot) throw new Unreadable(ABSENCE[main]);
+          shortfall = `saved as it was shortly before the end; any later change is ${ABSENCE.lost}`;
+          return fromSnapshot();
+        };
+        const sent = isOffered ? this.request(index) : { ways: [], [Symbol.dispose]() {} };
+        return { ...sent, ways: [...sent.ways, withoutEmissary], shortfall: () => shortfall };
+      },
+    };
+  }
+
+  /** Otherwise the emissary would wait for us to take it, and send no later one. */
+  decline(index: number): void {
+    this.own.setArtifact(index, DONE);
+  }
+
+  /** Lets a main container go that has stayed for the uploads. */
+  release(): void {
+    this.own.setStage(DONE);
+  }
+
+  [Symbol.dispose](): void {
+    this.release();
+    this.beating[Symbol.dispose]();
+    this.changes?.[Symbol.dispose]();
+  }
+
+  private request(index: number): Omit<FinalState, 'shortfall'> {
+    const files = artifactFiles(this.paths, index);
+    let isWanted = true;
+    // Opened at once, so that the emissary can start as soon as it is this artifact's turn.
+    let pipe = this.openPipe(files.pipe);
+    this.own.setArtifact(index, REQUESTED);
+    const changes = (this.changes ??= new Changes([
+      statesFolder(this.paths),
+      this.emissary.folder,
+    ]));
+    const isOver = (): boolean =>
+      !isWanted ||
+      this.main.artifact(index) === COPIED ||
+      !this.main.stays(this.emissary, this.ending.aborted);
+    const copy = (): Bytes | [] => (this.shared.has(files.copy) ? this.readFile(files.copy) : []);
+    async function* stream(): Bytes {
+      const [fd, over] = [pipe, changes.until(isOver)];
+      pipe = undefined;
+      if (fd !== undefined) yield* readPipe(fd, over);
+      await over;
+      yield* copy();
     }
-    return readTree(filesBeneath(volumeOf(place, template, paths)), place);
-  };
-  return {
-    async glimpse() {
-      if (existsSync(parcel.snapshot)) return decodeTree(readCopy(parcel.snapshot, paths));
-      return isOnVolume ? inPlace() : undefined;
-    },
-    collect: (main) =>
-      isOnVolume && !existsSync(parcel.offer)
-        ? { ways: [inPlace], shortfall: () => '', [Symbol.dispose]() {} }
-        : receive(parcel, main, reach),
-  };
-}
+    return {
+      ways: [() => decodeTree(stream())],
+      [Symbol.dispose]: () => {
+        isWanted = false;
+        this.decline(index);
+        if (pipe !== undefined) closeSync(pipe);
+        this.shared.remove(files.copy);
+      },
+    };
+  }
 
-function receive(parcel: Parcel, main: Phase, { paths, untilMainLeaves }: Reach): Collection {
-  let isWanted = true;
-  let shortfall = '';
-  const untilFileOrNever = (): Promise<unknown> =>
-    untilMainLeaves(() => !isWanted || existsSync(parcel.file));
-  // Opened at once, so that the emissary needn't ask again and again while it waits its turn.
-  let pipe = openPipe(parcel, paths);
-
-  const throughPipe = (fd: number): Promise<Tree> => {
-    pipe = undefined;
-    return decodeTree(readPipe(fd, untilFileOrNever()));
-  };
-  const fromFile = async (): Promise<Tree> => {
-    if (existsSync(parcel.offer)) await untilFileOrNever();
-    if (existsSync(parcel.file)) return decodeTree(readCopy(parcel.file, paths));
-    if (!existsSync(parcel.snapshot)) throw new Unreadable(ABSENCE[main]);
-    shortfall = `saved as it was shortly before the end; any later change is ${ABSENCE.lost}`;
-    return decodeTree(readCopy(parcel.snapshot, paths));
-  };
-  const opened = pipe;
-  return {
-    ways: opened === undefined ? [fromFile] : [() => throughPipe(opened), fromFile],
-    shortfall: () => shortfall,
-    [Symbol.dispose]() {
-      isWanted = false;
-      leaveMark(parcel.receipt);
-      if (pipe !== undefined) closeSync(pipe);
-      rmSync(parcel.file, { force: true });
-    },
-  };
-}
-
-function openPipe(parcel: Parcel, paths: Paths): number | undefined {
-  try {
-    const fd = confinedFiles([paths.shared]).open(Buffer.from(parcel.pipe), false);
-    leaveMark(parcel.call);
-    return fd;
-  } catch {
-    // If there is a pipe after all, the emissary finds no reader and writes the file.
-    if (existsSync(parcel.pipe)) leaveMark(parcel.call);
+  private openPipe(path: string): number | undefined {
+    try {
+      const fd = this.shared.openAny(path);
+      if (fstatSync(fd).isFIFO()) return fd;
+      closeSync(fd);
+    } catch {
+      // The emissary finds no reader, and writes the copy.
+    }
     return undefined;
   }
-}
 
-async function* readCopy(path: string, paths: Paths): Bytes {
-  const files = confinedFiles([paths.shared]);
-  const fd = files.open(Buffer.from(path), false);
-  try {
-    yield* readRange(fd, 0, files.statusOfOpen(fd).size);
-  } finally {
-    closeSync(fd);
+  private async readInPlace(
+    path: string,
+    mounts: Pick<Template, 'mounts'>,
+    main: Phase,
+  ): Promise<Tree> {
+    let place: string;
+    try {
+      place = followOnVolumes(path, mounts, this.paths, { keepsLastLink: false });
+    } catch (error) {
+      // The emissary would have offered it, had the link led to anything.
+      throw main === 'exited' ? new Missing(reasonOf(error)) : new Unreadable(reasonOf(error));
+    }
+    await using held = new AsyncDisposableStack();
+    const files = held.use(filesBeneath(volumeOf(place, mounts, this.paths)));
+    const tree = held.use(await readTree(files, place));
+    const moved = held.move();
+    return { ...tree, [Symbol.asyncDispose]: () => moved.disposeAsync() };
+  }
+
+  private async *readFile(path: string): Bytes {
+    const fd = this.shared.open(path);
+    try {
+      yield* readRange(fd, 0, fstatSync(fd).size);
+    } finally {
+      closeSync(fd);
+    }
   }
 }

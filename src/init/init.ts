@@ -2,21 +2,25 @@ import { dirname } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import { makeFolder, publishFile } from '../base/files.ts';
-import { signPath } from '../channel/life.ts';
+import { prepareContainer } from '../channel/life.ts';
 import { shareSettings } from '../channel/settings.ts';
 import { publishFailure, publishStatus, READY, RUNNING } from '../channel/status.ts';
+import { parseTemplate, templateFile, templateText } from '../channel/template.ts';
+import { reserveStates } from '../handover/protocol.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Installer } from '../osspecific/host.ts';
 import { EXIT_BAD_START, ExitError } from '../pod/exit-codes.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder, outputsFolder } from '../pod/paths.ts';
-import { isOn, SWITCHES } from '../pod/settings.ts';
-import { parseTemplate, templateFile, templateText } from '../pod/template-source.ts';
+import type { Features } from '../pod/settings.ts';
+import { readFeatures } from '../pod/settings.ts';
 import type { Template } from '../pod/template.ts';
 import { mainNames, WAIT } from '../pod/template.ts';
 
 export interface InitSettings {
   templateText: string;
   template: Template;
+  features: Features;
   env: Environment;
 }
 
@@ -43,12 +47,14 @@ export function prepareInitless(env: Environment, paths: Paths, installer: Insta
 
 function layOutPod(settings: InitSettings, paths: Paths, installer: Installer): void {
   const template = settings.template;
-  for (const name of [WAIT].concat(mainNames(template), template.sidecars)) {
-    makeFolder(containerFolder(paths, name));
+  const shared = sharedVolume(paths);
+  for (const name of mainNames(template).concat(template.sidecars)) {
+    shared.makeFolder(containerFolder(paths, name));
   }
-  makeFolder(outputsFolder(paths));
-  installer.prepareSign(signPath(paths, WAIT));
-  publishFile(templateFile(paths), Buffer.from(settings.templateText), 0o444);
+  shared.makeFolder(outputsFolder(paths));
+  prepareContainer(paths, WAIT, installer.prepareSign);
+  reserveStates(paths, template);
+  shared.publish(templateFile(paths), Buffer.from(settings.templateText), 0o444);
   shareSettings(paths, settings.env);
   if (template.script !== undefined) {
     makeFolder(dirname(paths.script));
@@ -61,8 +67,7 @@ export function readInitSettings(env: Environment, paths: Paths): InitSettings {
     const text = templateText(paths, env('ARGO_TEMPLATE'));
     const template = parseTemplate(text);
     // A bad value is better found here than in the user's container.
-    for (const feature of SWITCHES) isOn(feature, env, template);
-    return { templateText: text, template, env };
+    return { templateText: text, template, features: readFeatures(env, template), env };
   } catch (error) {
     throw new ExitError(messageOf(error), EXIT_BAD_START);
   }

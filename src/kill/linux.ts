@@ -1,11 +1,11 @@
-import type { KillOrder } from '../osspecific/kill-order.ts';
-import { describeKill, EXECUTOR_PID } from '../osspecific/kill-order.ts';
 import type { Executor } from '../osspecific/linux/find-executor.ts';
 import { findExecutor } from '../osspecific/linux/find-executor.ts';
 import { requestKill } from '../osspecific/linux/signal-source.ts';
 import { sys_kill } from '../osspecific/linux/syscalls.ts';
 import { check } from '../osspecific/linux/values.ts';
 import { SIGKILL, signalName } from '../osspecific/signals.ts';
+import type { KillOrder } from './order.ts';
+import { describeKill, EXECUTOR_PID } from './order.ts';
 
 export function killOnLinux(order: KillOrder): void {
   const target: Executor =

@@ -1,7 +1,5 @@
-import { makeFolder } from '../base/files.ts';
-import { requestSignal } from '../channel/requests.ts';
-import type { KillOrder } from '../osspecific/kill-order.ts';
-import { describeKill, EXECUTOR_PID } from '../osspecific/kill-order.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
+import { requestSignal } from '../osspecific/signal-requests.ts';
 import { SIGKILL, signalName } from '../osspecific/signals.ts';
 import type { Place } from '../osspecific/system.ts';
 import { EVENT_OF_SIGNAL } from '../osspecific/windows/console-events.ts';
@@ -12,6 +10,9 @@ import { loadSyscalls } from '../osspecific/windows/syscalls.ts';
 import { check } from '../osspecific/windows/values.ts';
 import { exitCodeOfSignal } from '../pod/exit-codes.ts';
 import { containerFolder } from '../pod/paths.ts';
+import { namelessContainer } from '../pod/template.ts';
+import type { KillOrder } from './order.ts';
+import { describeKill, EXECUTOR_PID } from './order.ts';
 
 /** Signal 0 only asks whether the process is there. */
 export async function killOnWindows(order: KillOrder, place: Place): Promise<void> {
@@ -28,8 +29,9 @@ export async function killOnWindows(order: KillOrder, place: Place): Promise<voi
 }
 
 /** A request is kept for an executor that has only just started, which an event would end. */
-function request({ paths, container }: Place, pid: number, signal: number): void {
-  makeFolder(containerFolder(paths, container));
+function request({ paths, container: named }: Place, pid: number, signal: number): void {
+  const container = named || namelessContainer(pid);
+  sharedVolume(paths).makeFolder(containerFolder(paths, container));
   if (requestSignal(paths, container, signal)) return;
   // To end the executor would lose the step's outputs.
   if (signal === SIGKILL)

@@ -1,6 +1,6 @@
 // With no container to hold them, a step's inputs go to their paths on this machine for the time of the run.
 import { cpSync, existsSync, lstatSync, realpathSync, rmdirSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { fetchFile, localFile } from '../artifacts/load/from-file.ts';
 import { loadInputs } from '../artifacts/load/load.ts';
 import type { Origin } from '../artifacts/load/origin.ts';
@@ -8,13 +8,9 @@ import { removeTree } from '../artifacts/load/place.ts';
 import type { Destination } from '../artifacts/save/destination.ts';
 import { pathDestination } from '../artifacts/save/to-path.ts';
 import type { ArtifactSpec } from '../artifacts/spec.ts';
-import type { Environment } from '../base/environment.ts';
 import { quote } from '../base/errors.ts';
-import type { Orders } from '../osspecific/system.ts';
-import { hasUploads } from '../pod/template.ts';
-import { startUploads } from '../wait/outputs/uploads.ts';
+import type { StopSignals } from '../osspecific/system.ts';
 import type { Step } from '../wait/step.ts';
-import type { StartUploads } from '../wait/wait.ts';
 import { splitPair } from './pairs.ts';
 
 export interface ArtifactOptions {
@@ -24,24 +20,14 @@ export interface ArtifactOptions {
   secretsDir?: string;
 }
 
-/** Disposal removes the inputs. */
-export interface LocalArtifacts extends Disposable {
-  startUploads: StartUploads | undefined;
-}
-
 const DEFAULT_FOLDER = 'artifacts';
 
+/** Disposal removes the inputs. */
 export async function prepareArtifacts(
-  local: Step,
+  { template, stores }: Step,
   options: ArtifactOptions,
-  env: Environment,
-  orders: Orders,
-): Promise<LocalArtifacts> {
-  const step = {
-    ...local,
-    paths: { ...local.paths, secrets: options.secretsDir ?? local.paths.secrets },
-  };
-  const { template, paths, log } = step;
+  signals: StopSignals,
+): Promise<Disposable> {
   const supplied = new Map((options.artifact ?? []).map((text) => splitPair('--artifact', text)));
   for (const name of supplied.keys()) {
     if (template.inputArtifacts.some((input) => input.name === name)) continue;
@@ -51,10 +37,10 @@ export async function prepareArtifacts(
   for (const { name, path } of template.inputArtifacts) {
     if (path !== '') cleanUp.defer(claim(name, resolve(path)));
   }
-  const signal = AbortSignal.any([orders.stop, orders.kill]);
+  const signal = AbortSignal.any([signals.stop, signals.kill]);
   await loadInputs(
     template,
-    { paths, env, log, signal },
+    { ...stores, signal },
     {
       destinationOf: ({ path }) => resolve(path),
       originOf(spec) {
@@ -63,18 +49,7 @@ export async function prepareArtifacts(
       },
     },
   );
-
-  const start: StartUploads = async (report) =>
-    startUploads(
-      step,
-      { env, orders, fallback: (name) => keepIn(options.artifactDir ?? DEFAULT_FOLDER, name) },
-      report,
-    );
-  const held = cleanUp.move();
-  return {
-    startUploads: hasUploads(template) ? start : undefined,
-    [Symbol.dispose]: () => held.dispose(),
-  };
+  return cleanUp.move();
 }
 
 /** Gives what removes the input, and the folders that were made for it if they are empty then. */
@@ -116,7 +91,8 @@ function localOrigin(path: string, spec: ArtifactSpec, signal: AbortSignal): Ori
 }
 
 /** Never over files of the user's: a step's output may have any name. */
-function keepIn(folder: string, name: string): Destination {
+export function keepLocally(options: ArtifactOptions, key: string): Destination {
+  const [folder, name] = [options.artifactDir ?? DEFAULT_FOLDER, basename(key)];
   let path = join(folder, name);
   for (let count = 2; existsSync(path); count++) path = join(folder, `${count}-${name}`);
   const { description, writeFile, writeFolder } = pathDestination(path);

@@ -1,21 +1,20 @@
-import { spawn } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dirname } from 'node:path';
 import { messageOf, quote } from '../base/errors.ts';
 import { makeFolder, publishFile } from '../base/files.ts';
 import { isObject } from '../base/json.ts';
-import { signPath } from '../channel/life.ts';
-import { requestSignal } from '../channel/requests.ts';
+import { showSign } from '../channel/life.ts';
+import { requestSignal } from '../osspecific/signal-requests.ts';
 import { SIGKILL, SIGTERM } from '../osspecific/signals.ts';
-import type { Orders } from '../osspecific/system.ts';
+import type { StopSignals } from '../osspecific/system.ts';
 import { system } from '../osspecific/system.ts';
 import { exitCodeOfSignal } from '../pod/exit-codes.ts';
 import { mainNames, WAIT } from '../pod/template.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import type { Step } from '../wait/step.ts';
-import type { StartUploads } from '../wait/wait.ts';
 import { runWait } from '../wait/wait.ts';
 import type { LocalContainer } from './containers.ts';
 
@@ -40,8 +39,7 @@ export interface PodOutcome {
 export async function runPod(
   pod: LocalPod,
   result: TaskResult,
-  orders: Orders,
-  startUploads?: StartUploads,
+  signals: StopSignals,
 ): Promise<PodOutcome | number> {
   const { step, containers } = pod;
   for (const { name, workingDirectory } of containers) {
@@ -63,16 +61,16 @@ export async function runPod(
     start(pod, process.execPath, ['init'], 'init', new Map([['ARGO_TEMPLATE', 'offloaded']])),
   );
   if (initCode !== 0) return initCode;
-  system.signs.hold(signPath(step.paths, WAIT));
+  showSign(step.paths, WAIT, system.signs);
 
   const signalAll = (signal: number): void =>
     containers.forEach(({ name }) => requestSignal(step.paths, name, signal));
   const failed = new AbortController();
-  const stop = AbortSignal.any([orders.stop, failed.signal]);
+  const stop = AbortSignal.any([signals.stop, failed.signal]);
   whenAborted(stop, () => signalAll(SIGTERM));
-  whenAborted(orders.kill, () => signalAll(SIGKILL));
+  whenAborted(signals.kill, () => signalAll(SIGKILL));
 
-  const waiting = runWait(step, result, { stop, kill: orders.kill }, startUploads).then(
+  const waiting = runWait(step, result, { stop, kill: signals.kill }).then(
     () => undefined,
     messageOf,
   );

@@ -87,7 +87,7 @@ export class Beneath {
 
   /** For reading. It may be any kind of file. */
   openAny(path: string): number {
-    return this.at(path, (pinned) => openReadable(Buffer.from(checkedWhereUnpinned(pinned))));
+    return this.at(path, (pinned) => openReadable(Buffer.from(pinned)));
   }
 
   /** For reading. It is a regular file. */
@@ -97,7 +97,7 @@ export class Beneath {
 
   /** Makes the file if need be, and leaves what it holds. */
   openForWriting(path: string): number {
-    return regular(this.at(path, (pinned) => openWritable(checkedWhereUnpinned(pinned))));
+    return regular(this.at(path, openWritable));
   }
 
   read(path: string, limitBytes: number): FileContent {
@@ -207,7 +207,7 @@ export class Beneath {
   at(path: string, use: (pinned: string) => number): number {
     const folder = this.pin(Buffer.from(dirname(path)), false);
     try {
-      return use(`${folder.path}/${basename(path)}`);
+      return use(checkedWhereUnpinned(`${folder.path}/${basename(path)}`));
     } finally {
       folder.close();
     }
@@ -236,7 +236,7 @@ export class Beneath {
 }
 
 /** Windows has neither flag, and `|` takes a missing one for 0. */
-export function openReadable(path: Buffer): number {
+function openReadable(path: Buffer): number {
   return openSync(path.toString(), constants.O_NOFOLLOW | constants.O_NONBLOCK);
 }
 

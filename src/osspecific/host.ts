@@ -1,5 +1,6 @@
 // What the emissary and `init` need of an operating system. These are records of functions,
 // because the shim's compiler can't pass a class instance as an interface.
+import type { Beneath } from './beneath.ts';
 
 export const STDOUT = 1;
 export const STDERR = 2;
@@ -12,21 +13,24 @@ export const STILL_RUNNING = -1;
 /** A sign of life is held by a process, and dropped by the kernel when that process dies. */
 export interface LifeSigns {
   /** Shows the sign until this process ends. A failure is silent: the sign then never shows. */
-  hold: (path: string) => void;
-  isHeld: (path: string) => boolean;
+  hold: (shared: Beneath, path: string) => void;
+  isHeld: (shared: Beneath, path: string) => boolean;
 }
+
+/** Makes the file that a sign needs. A failure is silent, so the number means nothing. */
+export type PrepareSign = (path: string) => number;
 
 /** What `init` lays out the shared volume with. */
 export interface Installer {
-  prepareSign: (path: string) => void;
+  prepareSign: PrepareSign;
   /** Copies the program that users' containers run. */
   installSelf: (path: string) => void;
 }
 
 export interface Host {
   signs: LifeSigns;
-  prepareSign: (path: string) => void;
-  /** From now on a new file in `folder` ends a `sleep`, if the system allows. */
+  prepareSign: PrepareSign;
+  /** From now on a new or rewritten file in `folder` ends a `sleep`, if the system allows. */
   watch: (folder: string) => void;
   /** Returns when a stream is ready, a signal or a file arrives, a child ends, or time is up. */
   sleep: (reads: number[], writes: number[], timeoutMs: number) => Wake;
@@ -69,12 +73,15 @@ export interface FileStatus {
   identity: string;
 }
 
-/** Named pipes, which `write`, `sleep` and `close` take. */
+/** Named pipes, which `sleep` takes too. */
 export interface Pipes {
   /** A failure is silent. */
   make: (path: string) => void;
   /** Never blocks. Negative while nobody has the pipe open for reading. */
   openForWriting: (path: string) => number;
+  /** Never blocks. Gives a count, which may be 0, or BROKEN. */
+  write: (pipe: number, data: Buffer) => number;
+  close: (pipe: number) => void;
 }
 
 export interface Wake {
@@ -107,6 +114,8 @@ export interface Command {
   signal: (signal: number) => void;
   /** STILL_RUNNING until it has ended. */
   exitCode: () => number;
+  /** Whether any process that it started is still there. */
+  hasDescendants: () => boolean;
   /** Undoes what was set up for this command, such as a terminal's raw mode. */
   release: () => void;
 }

@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { LAUNCHER_VARIABLE } from '../pod/programs.ts';
 import { becomeShim } from './linux/become-shim.ts';
 import { fifoSigns } from './linux/life-signs.ts';
-import type { Orders, Place, System } from './system.ts';
+import type { Place, StopSignals, System } from './system.ts';
 import { decodeUtf8 } from './utf8.ts';
 
 export const linux: System = {
@@ -15,7 +15,7 @@ export const linux: System = {
   takeOver: becomeShim,
 };
 
-function listen({ env }: Place): Orders {
+function listen({ env }: Place): StopSignals {
   const stop = new AbortController();
   const kill = new AbortController();
   for (const name of ['SIGTERM', 'SIGINT', 'SIGHUP', 'SIGQUIT'])

@@ -1,18 +1,13 @@
 import type { BigIntStats, Stats } from 'node:fs';
 import {
-  closeSync,
   constants,
-  existsSync,
   fstatSync,
   lstatSync,
   openSync,
   readdirSync,
   readlinkSync,
-  realpathSync,
   statSync,
 } from 'node:fs';
-import { sep } from 'node:path';
-import { isAtOrUnder } from '../pod/paths.ts';
 import type { Files, FileStatus } from './host.ts';
 
 export const nodeFiles: Files = {
@@ -27,30 +22,6 @@ export const nodeFiles: Files = {
     openSync(path, constants.O_NONBLOCK | (followsLink ? 0 : constants.O_NOFOLLOW)),
   statusOfOpen: (fd) => describe(fstatSync(fd), () => fstatSync(fd, { bigint: true })),
 };
-
-/**
- * Opens only files under `roots`. A step that still runs could swap a folder for a link between our
- * look and our opening, and so have us read our own secrets. So the open file itself is checked.
- */
-export function confinedFiles(roots: string[]): Files {
-  const plain = (path: string): string => path.replaceAll(sep, '/');
-  const allowed = roots.filter(existsSync).map((root) => plain(realpathSync.native(root)));
-  const canAskKernel = sep === '/' && existsSync('/proc/self/fd');
-  return {
-    ...nodeFiles,
-    open(path, followsLink) {
-      const fd = nodeFiles.open(path, followsLink);
-      try {
-        const real = canAskKernel ? readlinkSync(`/proc/self/fd/${fd}`) : realpathSync.native(path);
-        if (allowed.some((root) => isAtOrUnder(plain(real), root))) return fd;
-        throw new Error("is reached through a link that leads off the step's volumes");
-      } catch (error) {
-        closeSync(fd);
-        throw error;
-      }
-    },
-  };
-}
 
 /** An inode's number may not fit a double, and two files must never be taken for one. */
 function describe(stats: Stats, exactly: () => BigIntStats): FileStatus {

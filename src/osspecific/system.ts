@@ -1,7 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { Host, Installer, LifeSigns } from './host.ts';
-import type { KillOrder } from './kill-order.ts';
 import { linux } from './linux.ts';
 import { windows } from './windows.ts';
 
@@ -19,7 +18,7 @@ export interface System {
   /** A container's path in a form that can be compared and joined: absolute, with `/`. */
   plainPath: (path: string) => string;
   /** Hears what `argoexec kill` and the container runtime say to this process. */
-  listen: (place: Place) => Orders;
+  listen: (place: Place) => StopSignals;
   /**
    * The means for `init`, `emissary` and `kill`. Where those are the shim's work, this process
    * becomes the shim instead, with the same arguments, and the call never returns.
@@ -34,7 +33,7 @@ export interface Place {
   env: Environment;
 }
 
-export interface Orders {
+export interface StopSignals {
   /** SIGTERM: end soon. */
   stop: AbortSignal;
   /** `kill 9 1`: wait for nothing that can be done without. */
@@ -44,7 +43,6 @@ export interface Orders {
 export interface NativeTools {
   installer: Installer;
   createHost: (place: Place) => Host;
-  kill: (order: KillOrder, place: Place) => Promise<void>;
 }
 
 export const system: System = process.platform === 'win32' ? windows : linux;

@@ -19,17 +19,33 @@ export const SIDECAR_LOGS: Switch = {
   variable: 'ARGOEXEC_ARCHIVE_SIDECAR_LOGS',
   annotation: 'argoexec-ts/archive-sidecar-logs',
 };
-export const EXECUTOR_LOGS: Switch = {
+const EXECUTOR_LOGS: Switch = {
   variable: 'ARGOEXEC_ARCHIVE_EXECUTOR_LOGS',
   annotation: 'argoexec-ts/archive-executor-logs',
 };
-export const OPTIONAL_LOGS: Switch = {
+const OPTIONAL_LOGS: Switch = {
   variable: 'ARGOEXEC_IGNORE_LOG_ERRORS',
   annotation: 'argoexec-ts/ignore-log-errors',
 };
-export const SWITCHES = [STDERR_MESSAGE, SIDECAR_LOGS, EXECUTOR_LOGS, OPTIONAL_LOGS];
+
+/** The opt-in features of one step. */
+export interface Features {
+  stderrMessage: boolean;
+  sidecarLogs: boolean;
+  executorLogs: boolean;
+  optionalLogs: boolean;
+}
 
 const DEFAULT_GRACE_SECONDS = 30;
+
+export function readFeatures(env: Environment, template: Template): Features {
+  return {
+    stderrMessage: isOn(STDERR_MESSAGE, env, template),
+    sidecarLogs: isOn(SIDECAR_LOGS, env, template) && template.archivesLogs,
+    executorLogs: isOn(EXECUTOR_LOGS, env, template) && template.archivesLogs,
+    optionalLogs: isOn(OPTIONAL_LOGS, env, template),
+  };
+}
 
 export function readGraceMs(env: Environment): number {
   const text = env(GRACE_VARIABLE);
@@ -41,7 +57,7 @@ export function readGraceMs(env: Environment): number {
 }
 
 /** The annotation wins over the variable. */
-export function isOn(feature: Switch, env: Environment, template: Template): boolean {
+function isOn(feature: Switch, env: Environment, template: Template): boolean {
   const annotations = field(field(template.json, 'metadata'), 'annotations');
   const annotated = textOf(field(annotations, feature.annotation));
   return annotated === ''

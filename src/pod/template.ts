@@ -30,13 +30,13 @@ export interface Template {
   archivesLogs: boolean;
   /** Whether the command of `main` is argoexec itself, which completes the task result. */
   runsExecutor: boolean;
-  /** Whether it does no harm that `main` runs on after its command has ended. */
-  mayLinger: boolean;
 }
 
 export interface Member {
   name: string;
   dependencies: string[];
+  /** Whether it does no harm that the container runs on after its command has ended. */
+  mayLinger: boolean;
 }
 
 export interface Parameter {
@@ -58,14 +58,14 @@ export function readTemplate(json: Json): Template {
   const set = field(json, 'containerSet');
   const script = field(json, 'script');
   const body = isPresent(set) ? set : isPresent(script) ? script : field(json, 'container');
-  const only: Member = { name: MAIN, dependencies: [] };
-  const mains = isPresent(set) ? readMembers(set) : [only];
   const retry = field(set, 'retryStrategy');
   const pause = field(retry, 'duration');
   const outputs = field(json, 'outputs');
   const runsExecutor = isPresent(field(json, 'resource')) || isPresent(field(json, 'data'));
   const artifacts = itemsOf(field(outputs, 'artifacts')).map(readArtifactEntry);
-  const isProbed = PROBES.some((name) => isPresent(field(body, name)));
+  const mayLinger = !runsExecutor && !flagOf(field(json, 'daemon'));
+  const only: Member = { name: MAIN, dependencies: [], mayLinger: mayLinger && !isProbed(body) };
+  const mains = isPresent(set) ? readMembers(set, mayLinger) : [only];
   return {
     json,
     mains,
@@ -80,7 +80,6 @@ export function readTemplate(json: Json): Template {
     outputArtifacts: artifacts.filter(() => !runsExecutor),
     archivesLogs: flagOf(field(field(json, 'archiveLocation'), 'archiveLogs')),
     runsExecutor,
-    mayLinger: !isPresent(set) && !runsExecutor && !isProbed && !flagOf(field(json, 'daemon')),
   };
 }
 
@@ -93,9 +92,12 @@ export function hasUploads(template: Template): boolean {
   return template.archivesLogs || template.outputArtifacts.length > 0;
 }
 
-export function dependenciesOf(members: Member[], container: string): string[] {
-  const member = members.find((candidate) => candidate.name === container);
-  return member === undefined ? [] : member.dependencies;
+/**
+ * Stands for a container that `podSpecPatch` added, which the controller wraps but doesn't name. No
+ * real name has a `_`. PID 1 tells no two containers apart, and nothing needs to find that one.
+ */
+export function namelessContainer(pid: number): string {
+  return `nameless_${pid === 1 ? String(Math.random()).slice(2) : String(pid)}`;
 }
 
 /** A container's name becomes a folder's. */
@@ -106,14 +108,19 @@ export function checkContainerName(subject: string, name: string): string {
   return name;
 }
 
-function readMembers(set: Json): Member[] {
+function readMembers(set: Json, mayLinger: boolean): Member[] {
   const containers = field(set, 'containers');
   const members: Member[] = itemsOf(containers).map((container) => ({
     name: readContainerName(container),
     dependencies: itemsOf(field(container, 'dependencies')).map(textOf),
+    mayLinger: mayLinger && !isProbed(container),
   }));
   checkDependencies(containers.at, members);
   return members;
+}
+
+function isProbed(container: Json): boolean {
+  return PROBES.some((name) => isPresent(field(container, name)));
 }
 
 /** A dependency that can never end would hold the pod for ever. */

@@ -9,7 +9,7 @@ import { runPluginSidecar } from '../emissary/plugin-sidecar.ts';
 import { readEmissarySettings } from '../emissary/settings.ts';
 import { prepareInitless, runInit } from '../init/init.ts';
 import { killOnLinux } from '../kill/linux.ts';
-import { parseKillOrder } from '../osspecific/kill-order.ts';
+import { parseKillOrder } from '../kill/order.ts';
 import { createLinuxHost, linuxInstaller } from '../osspecific/linux/host.ts';
 import type { Paths } from '../pod/paths.ts';
 import { podPaths } from '../pod/paths.ts';
@@ -34,6 +34,8 @@ function main(): number {
     const isOwn = OWN_COMMANDS.includes(line.command) && !line.wantsHelp;
     const fullProgram = isOwn ? [] : findFullProgram(paths);
     if (fullProgram.length > 0) return launch(fullProgram, all);
+    // `init` leaves a copy of the Node program only if it finds an input for a plugin to load.
+    if (line.command === 'artifact-plugin-init' && !line.wantsHelp) return 0;
     if (!isOwn) return describeSelf(line);
     log = createLog(line.flags.get('loglevel') ?? 'info', line.flags.get('log-format') ?? 'text');
     if (line.mistake !== '') throw new Error(line.mistake);

@@ -1,9 +1,10 @@
-import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import { every } from '../base/timers.ts';
 import { publishFailure, publishStatus, READY, RUNNING } from '../channel/status.ts';
-import type { Orders } from '../osspecific/system.ts';
+import type { StopSignals } from '../osspecific/system.ts';
+import type { TaskResult } from '../taskresult/task-result.ts';
 import type { Step } from '../wait/step.ts';
+import { runWait } from '../wait/wait.ts';
 
 const BEAT_EVERY_MS = 2000;
 
@@ -13,16 +14,15 @@ const BEAT_EVERY_MS = 2000;
  */
 export async function supervise(
   step: Step,
-  env: Environment,
-  orders: Orders,
-  waiting: (mayHaveRun: () => boolean) => Promise<void>,
+  result: TaskResult,
+  signals: StopSignals,
 ): Promise<void> {
   let isReady = step.template.inputArtifacts.length === 0;
   const needless = new AbortController();
-  const signal = AbortSignal.any([needless.signal, orders.stop, orders.kill]);
+  const signal = AbortSignal.any([needless.signal, signals.stop, signals.kill]);
   const loading = async (): Promise<void> => {
     try {
-      await load(step, env, signal);
+      await load(step, signal);
       publishStatus(step.paths, READY);
       isReady = true;
     } catch (error) {
@@ -36,18 +36,16 @@ export async function supervise(
   };
   const [loaded, waited] = await Promise.allSettled([
     isReady || loading(),
-    waiting(() => isReady).finally(() => needless.abort()),
+    runWait({ ...step, mayHaveRun: () => isReady }, result, signals).finally(() =>
+      needless.abort(),
+    ),
   ]);
   // Outputs that are missing because the command never ran would only hide the cause.
   if (loaded.status === 'rejected') throw loaded.reason;
   if (waited.status === 'rejected') throw waited.reason;
 }
 
-async function load(
-  { template, paths, log }: Step,
-  env: Environment,
-  signal: AbortSignal,
-): Promise<void> {
+async function load({ template, paths, log, stores }: Step, signal: AbortSignal): Promise<void> {
   using _beating = every(BEAT_EVERY_MS, () => {
     try {
       publishStatus(paths, RUNNING);
@@ -56,5 +54,5 @@ async function load(
     }
   });
   const { loadInputs } = await import('../artifacts/load/load.ts');
-  await loadInputs(template, { paths, env, log, signal });
+  await loadInputs(template, { ...stores, signal });
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { isTooLarge } from '../kube/api.ts';
 import { withRetries } from '../kube/retry.ts';
-import type { Report } from './report.ts';
+import type { Outputs, Report } from './report.ts';
 import { withoutLargestValue } from './shrink.ts';
 import type { Writer } from './writer.ts';
 
@@ -37,6 +37,11 @@ export class TaskResult {
     if (this.wanted.isComplete || isDeepStrictEqual(next, this.wanted)) return;
     this.wanted = next;
     this.open();
+  }
+
+  /** Leaves the other kinds of output as they are. */
+  reportOutputs(news: Outputs): void {
+    this.report({ outputs: { ...this.wanted.outputs, ...news } });
   }
 
   /** The last write. Gives what went wrong with it, which is nothing if all was stored. */

@@ -1,8 +1,7 @@
 // Spans as plain records. Containers that can't export leave theirs as files, one each, for one that can.
-import { existsSync, readdirSync, rmSync } from 'node:fs';
 import type { Environment } from '../base/environment.ts';
-import { makeFolder, publishFile, readTextOrEmpty } from '../base/files.ts';
 import { field, keysOf, numberOf, parseJson, textOf } from '../base/json.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 
 export interface SpanRecord {
@@ -75,8 +74,12 @@ export function workflowAttributes(env: Environment): Record<string, string> {
 /** Never throws: a trace must not fail a step. */
 export function leaveSpan(paths: Paths, span: SpanRecord): void {
   try {
-    makeFolder(spansFolder(paths));
-    publishFile(spanFile(paths, span.spanId), Buffer.from(JSON.stringify(span)), 0o644);
+    sharedVolume(paths).makeFolder(spansFolder(paths));
+    sharedVolume(paths).publish(
+      spanFile(paths, span.spanId),
+      Buffer.from(JSON.stringify(span)),
+      0o644,
+    );
   } catch {
     // The trace has a gap.
   }
@@ -84,22 +87,22 @@ export function leaveSpan(paths: Paths, span: SpanRecord): void {
 
 /** Whether `init` found tracing to be on. The operator's `executor.env` doesn't reach users' containers. */
 export function isPodTraced(paths: Paths): boolean {
-  return existsSync(spansFolder(paths));
+  return sharedVolume(paths).has(spansFolder(paths));
 }
 
 export function isSpanWaiting(paths: Paths, spanId: string): boolean {
-  return existsSync(spanFile(paths, spanId));
+  return sharedVolume(paths).has(spanFile(paths, spanId));
 }
 
 /** Removes the files, so that no span is exported twice. */
 export function takeSpans(paths: Paths): SpanRecord[] {
   const spans: SpanRecord[] = [];
-  if (!isPodTraced(paths)) return spans;
-  for (const name of readdirSync(spansFolder(paths))) {
+  const shared = sharedVolume(paths);
+  for (const name of shared.list(spansFolder(paths))) {
     if (!name.endsWith('.json')) continue;
     const file = `${spansFolder(paths)}/${name}`;
-    const text = readTextOrEmpty(file);
-    rmSync(file, { force: true });
+    const text = shared.text(file);
+    shared.remove(file);
     if (text !== '') spans.push(parseSpan(file, text));
   }
   return spans;

@@ -2,9 +2,9 @@ import { messageOf } from '../base/errors.ts';
 import type { Acknowledgement } from '../channel/execution.ts';
 import { SIGTERM } from '../osspecific/signals.ts';
 import { formatDeadline, NO_DEADLINE, parseExecution, TERMINATE_NOW } from '../pod/execution.ts';
-import { writeTerminationLog } from '../pod/termination-log.ts';
 import { Annotation } from './annotation.ts';
 import type { Mains } from './mains.ts';
+import type { TerminationMessage } from './message.ts';
 import type { Step } from './step.ts';
 
 const EXCEEDED = 'Step exceeded its deadline';
@@ -17,8 +17,12 @@ export interface DeadlineMonitor extends Disposable {
 }
 
 /** Tells the commands to end once the deadline has passed. The execution annotation can move it. */
-export function monitorDeadline(step: Step, mains: Mains): DeadlineMonitor {
-  return new Monitor(step, mains);
+export function monitorDeadline(
+  step: Step,
+  mains: Mains,
+  message: TerminationMessage,
+): DeadlineMonitor {
+  return new Monitor(step, mains, message);
 }
 
 class Monitor implements DeadlineMonitor {
@@ -26,13 +30,15 @@ class Monitor implements DeadlineMonitor {
   readonly exceeded = this.ending.signal;
   private readonly step: Step;
   private readonly mains: Mains;
+  private readonly message: TerminationMessage;
   private readonly annotation: Annotation;
   private deadline: number;
   private timer: NodeJS.Timeout | undefined;
 
-  constructor(step: Step, mains: Mains) {
+  constructor(step: Step, mains: Mains, message: TerminationMessage) {
     this.step = step;
     this.mains = mains;
+    this.message = message;
     this.deadline = step.deadline ?? NO_DEADLINE;
     this.annotation = new Annotation(step, (value, source) => this.obey(value, source));
     this.look();
@@ -83,7 +89,7 @@ class Monitor implements DeadlineMonitor {
     if (this.exceeded.aborted || !this.hasCommands()) return;
     const message = this.deadline === TERMINATE_NOW ? TERMINATED : EXCEEDED;
     this.step.log.info(message, { deadline: formatDeadline(this.deadline) });
-    writeTerminationLog(this.step.paths, message);
+    this.message.set('deadline', message);
     this.mains.signal(SIGTERM, 'pending', 'running');
     this.ending.abort();
   }

@@ -1,8 +1,8 @@
-import { makeFolder } from '../base/files.ts';
 import { Changes } from '../channel/changes.ts';
 import type { Phase } from '../channel/life.ts';
 import { Peer } from '../channel/life.ts';
-import { requestSignal } from '../channel/requests.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
+import { requestSignal } from '../osspecific/signal-requests.ts';
 import { system } from '../osspecific/system.ts';
 import { MAIN, mainNames, WAIT } from '../pod/template.ts';
 import type { Step } from './step.ts';
@@ -18,7 +18,7 @@ export class Mains implements Disposable {
     this.peers = mainNames(step.template).map(
       (name) => new Peer(step.paths, name, system.signs, WAIT),
     );
-    for (const peer of this.peers) makeFolder(peer.folder);
+    for (const peer of this.peers) sharedVolume(step.paths).makeFolder(peer.folder);
     this.changes = new Changes(this.peers.map((peer) => peer.folder));
   }
 

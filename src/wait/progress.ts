@@ -1,6 +1,8 @@
-import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
+import { closeSync, fstatSync, readSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { every } from '../base/timers.ts';
 import { system } from '../osspecific/system.ts';
+import { beneath } from '../osspecific/volumes.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import type { Step } from './step.ts';
 
@@ -30,7 +32,7 @@ export function readProgress(file: string): string | undefined {
 function readTail(file: string): string {
   let fd: number | undefined;
   try {
-    fd = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
+    fd = beneath(dirname(file)).open(file);
     const bytes = Buffer.alloc(TAIL_BYTES);
     const start = Math.max(0, fstatSync(fd).size - TAIL_BYTES);
     // The file's first bytes stay in front, since they may name its encoding.

@@ -1,4 +1,7 @@
+import type { Destination } from '../artifacts/save/destination.ts';
 import type { Log } from '../base/log.ts';
+import type { Features } from '../pod/settings.ts';
+import type { StoreContext } from '../stores/store.ts';
 import type { OutputSource } from './outputs/values.ts';
 
 /** A step, as `wait` knows it. */
@@ -8,6 +11,14 @@ export interface Step extends OutputSource {
   deadline: number | undefined;
   graceMs: number;
   progress: ProgressSettings | undefined;
+  features: Features;
+  /** Its signal never fires, since no upload is cut short. */
+  stores: StoreContext;
+  hasPluginSidecars: boolean;
+  /** False if the commands were never let run, so that there are logs at most. */
+  mayHaveRun?: () => boolean;
+  /** For a run outside a pod: the place of an output that has no location, by its file's name or key. */
+  fallback?: (name: string) => Destination;
   /** Absent where the step has no pod. */
   pod?: PodReader;
 }

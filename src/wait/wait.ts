@@ -1,66 +1,64 @@
-import { messageOf } from '../base/errors.ts';
-import type { Phase } from '../channel/life.ts';
-import type { Orders } from '../osspecific/system.ts';
-import type { Outputs, Reported } from '../taskresult/report.ts';
+import { messageOf, quote } from '../base/errors.ts';
+import { every } from '../base/timers.ts';
+import type { StopSignals } from '../osspecific/system.ts';
+import { hasUploads } from '../pod/template.ts';
+import type { Outputs } from '../taskresult/report.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import { traced } from '../tracing/span.ts';
 import { monitorDeadline } from './deadline.ts';
 import { Mains } from './mains.ts';
+import { TerminationMessage } from './message.ts';
+import type { Uploads } from './outputs/uploads.ts';
 import { collectValues } from './outputs/values.ts';
 import { reportProgress } from './progress.ts';
 import type { Step } from './step.ts';
 import { windDown } from './wind-down.ts';
 
-/** A step's artifacts and logs. Disposal lets a main container go that has stayed for them. */
-export interface Uploads extends Disposable {
-  /** Saves what is within reach now, and again whenever it changes. */
-  saveEarly: () => void;
-  /** Gives what was lost, and why. */
-  finish: (main: Phase) => Promise<string[]>;
-}
-
-/** `report` gets all that are stored so far. */
-export type StartUploads = (report: (artifacts: Reported[]) => void) => Promise<Uploads>;
+const NOTE_EVERY_MS = 250;
 
 /** Sees a step to its end. The result is completed with all outputs, or this throws and says what is missing. */
-export async function runWait(
-  step: Step,
-  result: TaskResult,
-  orders: Orders,
-  startUploads?: StartUploads,
-): Promise<void> {
+export async function runWait(step: Step, result: TaskResult, signals: StopSignals): Promise<void> {
   result.open();
-  let outputs: Outputs = {};
-  const report = (news: Outputs): void =>
-    result.report({ outputs: (outputs = { ...outputs, ...news }) });
   // Held until the result is complete, since that write may need the mesh proxy too.
   using held = new DisposableStack();
-  const seeAll = async (): Promise<string[]> => {
-    const uploads = await startUploads?.((artifacts) =>
-      report({ artifacts: artifacts.length > 0 ? artifacts : undefined }),
-    );
-    return seeToEnd(step, result, orders, report, held.use(uploads));
-  };
-  const lost = await seeAll().catch((error: unknown) => [messageOf(error)]);
+  const lost = await startUploads(step, result, signals)
+    .then((uploads) => seeToEnd(step, result, signals, held.use(uploads)))
+    .catch((error: unknown) => [messageOf(error)]);
   const problems = [...(await result.complete()), ...lost];
   if (problems.length > 0) throw new Error(problems.join('; '));
   step.log.info('completed the task result', {});
 }
 
+/** A step that stores nothing loads none of that code. */
+async function startUploads(
+  step: Step,
+  result: TaskResult,
+  signals: StopSignals,
+): Promise<Uploads | undefined> {
+  // A plugin's sidecar stays only while the uploads show a beat.
+  if (!hasUploads(step.template) && !step.hasPluginSidecars) return undefined;
+  return (await import('./outputs/uploads.ts')).startUploads(step, signals, (artifacts) =>
+    result.reportOutputs({ artifacts: artifacts.length > 0 ? artifacts : undefined }),
+  );
+}
+
+/** How a step ends. Gives what was lost, and why. */
 async function seeToEnd(
   step: Step,
   result: TaskResult,
-  orders: Orders,
-  report: (news: Outputs) => void,
+  { stop, kill }: StopSignals,
   uploads: Uploads | undefined,
 ): Promise<string[]> {
+  const report = (outputs: Outputs): void => result.reportOutputs(outputs);
+  const message = new TerminationMessage(step.paths);
   using mains = new Mains(step);
-  using deadline = monitorDeadline(step, mains);
+  using deadline = monitorDeadline(step, mains, message);
   using _progress = reportProgress(step, result);
+  using _unsaved = uploads && noteUnsaved(uploads, stop, message);
   await traced('waitWorkload', async () => {
-    if (await mains.untilEnded(orders.stop, orders.kill, deadline.exceeded)) return;
+    if (await mains.untilEnded(stop, kill, deadline.exceeded)) return;
     if (mains.named('running').length > 0) uploads?.saveEarly();
-    await windDown(step, mains, report, orders.kill);
+    await windDown(step, mains, report, kill);
   });
   for (const container of mains.named('lost')) {
     step.log.warn('a container was killed before it could report an exit code', { container });
@@ -76,4 +74,22 @@ async function seeToEnd(
   }
   // A command that never ran wrote nothing that could be lost, and its own status tells why.
   return [...(main === 'pending' ? [] : problems), ...((await uploads?.finish(main)) ?? [])];
+}
+
+/** After SIGTERM the kubelet may kill us at any moment, so the message says ahead what that would lose. */
+function noteUnsaved(uploads: Uploads, stop: AbortSignal, message: TerminationMessage): Disposable {
+  const noting = new DisposableStack();
+  const note = (): void => {
+    const names = uploads.unsaved().map(quote).join(', ');
+    message.set('unsaved', names && `killed before it could save the last state of ${names}`);
+  };
+  const begin = (): void => {
+    if (noting.disposed) return;
+    note();
+    noting.defer(() => message.set('unsaved', ''));
+    noting.use(every(NOTE_EVERY_MS, note));
+  };
+  if (stop.aborted) begin();
+  else stop.addEventListener('abort', begin);
+  return noting;
 }

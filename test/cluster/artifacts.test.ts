@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { testNamespace } from '../support/cluster/namespace.ts';
 import { fixturePod, startPod, startStep } from '../support/cluster/pods.ts';
 import { labStore, shell } from '../support/cluster/step-pod.ts';
-import { FOREVER, untilFile } from '../support/scripts.ts';
+import { FOREVER } from '../support/scripts.ts';
 import { artifactNames, inputs, NONE, outputs } from '../support/store-step.ts';
 import { fetchText, storePod } from '../support/stores/context.ts';
 import { isComplete } from '../support/task-result.ts';
@@ -132,9 +132,7 @@ describe.concurrent('artifacts in real pods', () => {
   test('a full shared volume costs the end of the log, says so, and spares the artifacts', async (t) => {
     const key = unique('full');
     const template = {
-      container: shell(
-        `${untilFile('/var/run/argo/outputs/wait.pulse')}; yes $(seq -s, 999) | head -c 3m; head -c 8m /dev/zero >/f`,
-      ),
+      container: shell(`yes $(seq -s, 999) | head -c 3m; head -c 8m /dev/zero >/f`),
       archiveLocation: { archiveLogs: true, ...labStore(key) },
       ...outputs({ name: 'f', path: '/f' }),
     };

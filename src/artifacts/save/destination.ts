@@ -8,4 +8,6 @@ export interface Destination {
   writeFile: (bytes: Bytes, expected: ExpectedSize) => Promise<void>;
   /** `isLast` promises that no other write follows. */
   writeFolder: (items: AsyncIterable<Item>, isLast: boolean) => Promise<void>;
+  /** False if a second write is known to be refused. */
+  canReplace?: () => Promise<boolean>;
 }

@@ -59,6 +59,7 @@ export function storeDestination(store: Store, key: string, context: StoreContex
 
   return {
     description,
+    canReplace: store.canReplace,
     writeFile: (bytes, expected) =>
       replacing(async (claim) => {
         await store.write(key, bytes, expected);

@@ -21,8 +21,8 @@ const DEFAULT_PATCH_EVERY_MS = 10_000;
 const CA_FOLDERS = ['/etc/ssl/certs', '/etc/ssl/certs/ca-certificates'];
 
 export async function agentMain(context: Context): Promise<void> {
-  const orders = system.listen(context);
-  const stop = AbortSignal.any([orders.stop, orders.kill]);
+  const signals = system.listen(context);
+  const stop = AbortSignal.any([signals.stop, signals.kill]);
   const agent = await atStart(() => readAgent(context));
   try {
     await runAgent(agent, stop);

@@ -1,18 +1,24 @@
+import { withArchivedCopy } from '../../channel/own-log.ts';
 import { readInitSettings, runInit } from '../../init/init.ts';
 import type { Installer } from '../../osspecific/host.ts';
 import { system } from '../../osspecific/system.ts';
 import { LAUNCHER_VARIABLE } from '../../pod/programs.ts';
+import { createStoreContext } from '../../stores/settings.ts';
 import { beginSpan } from '../../tracing/begin-span.ts';
 import type { Context } from '../context.ts';
+import { listenForEnd } from '../listen.ts';
 
 export async function init(context: Context): Promise<void> {
   const { env, paths } = context;
   using _span = await unlessShimDid(context, 'runInitContainer', (installer) =>
     runInit(env, paths, installer),
   );
-  const { template } = readInitSettings(env, paths);
+  const { template, features } = readInitSettings(env, paths);
   if (template.inputArtifacts.length === 0) return;
-  await (await import('../inputs.ts')).loadForInit(context, template);
+  const signal = listenForEnd(context, 'init');
+  const log = features.executorLogs ? withArchivedCopy(context.log, paths, 'init') : context.log;
+  const { loadForInit } = await import('../../init/inputs.ts');
+  await loadForInit(template, createStoreContext({ paths, env, log }, signal));
 }
 
 /** Lays the pod out, unless the shim has done that and then started us. Disposal ends the span. */

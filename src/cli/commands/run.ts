@@ -5,7 +5,7 @@ import { parseDuration } from '../../base/duration.ts';
 import { readTextOrEmpty } from '../../base/files.ts';
 import { field, scalarTextOf } from '../../base/json.ts';
 import type { ArtifactOptions } from '../../local/artifacts.ts';
-import { prepareArtifacts } from '../../local/artifacts.ts';
+import { keepLocally, prepareArtifacts } from '../../local/artifacts.ts';
 import type { Chosen } from '../../local/choose-template.ts';
 import { chooseTemplate } from '../../local/choose-template.ts';
 import { containersOf } from '../../local/containers.ts';
@@ -14,17 +14,17 @@ import { splitPair } from '../../local/pairs.ts';
 import type { LocalPod } from '../../local/pod.ts';
 import { runPod } from '../../local/pod.ts';
 import { substitute } from '../../local/substitute.ts';
-import type { Orders } from '../../osspecific/system.ts';
+import type { StopSignals } from '../../osspecific/system.ts';
 import { system } from '../../osspecific/system.ts';
 import { EXIT_ERROR } from '../../pod/exit-codes.ts';
 import { podPaths } from '../../pod/paths.ts';
-import { GRACE_VARIABLE, readGraceMs } from '../../pod/settings.ts';
+import { GRACE_VARIABLE, readFeatures, readGraceMs } from '../../pod/settings.ts';
 import { readTemplate, WAIT } from '../../pod/template.ts';
+import { createStoreContext } from '../../stores/settings.ts';
 import type { Report } from '../../taskresult/report.ts';
 import { taskResultObject } from '../../taskresult/report.ts';
 import { TaskResult } from '../../taskresult/task-result.ts';
 import { readProgress } from '../../wait/progress.ts';
-import type { StartUploads } from '../../wait/wait.ts';
 import type { Context } from '../context.ts';
 import { print } from '../print.ts';
 
@@ -45,9 +45,9 @@ export async function run(context: Context, file: string, options: RunOptions): 
     console.error(
       `Running on this machine: the image${images.length ? ` (${images.join(', ')})` : ''} is not used.`,
     );
-    const orders = listen(context, pod);
-    using artifacts = await prepareArtifacts(pod.step, options, context.env, orders);
-    const code = await runAndPrint(pod, chosen.workflowName, orders, artifacts.startUploads);
+    const signals = listen(context, pod);
+    using _inputs = await prepareArtifacts(pod.step, options, signals);
+    const code = await runAndPrint(pod, chosen.workflowName, signals);
     process.exitCode = code | 0;
   } finally {
     system.dropSigns?.();
@@ -65,7 +65,8 @@ function planPod(
     substitute(chosen, new Map((options.parameter ?? []).map((text) => splitPair('-p', text)))),
   );
   // No volume is mounted, so every output is an ordinary path of this machine.
-  const paths = { ...podPaths(root, WAIT), mainVolumes: '' };
+  const inPod = podPaths(root, WAIT);
+  const paths = { ...inPod, mainVolumes: '', secrets: options.secretsDir ?? inPod.secrets };
   const file = `${paths.shared}/progress`;
   const grace =
     scalarTextOf(field(chosen.spec, 'terminationGracePeriodSeconds')) || env(GRACE_VARIABLE);
@@ -85,6 +86,10 @@ function planPod(
       paths,
       log,
       template,
+      features: readFeatures(env, template),
+      stores: createStoreContext({ paths, env, log }, new AbortController().signal),
+      hasPluginSidecars: false,
+      fallback: (key) => keepLocally(options, key),
       wantsResult: true,
       deadline: limitMs === undefined ? undefined : Date.now() + limitMs,
       graceMs: readGraceMs(() => grace),
@@ -94,26 +99,21 @@ function planPod(
 }
 
 /** The first Ctrl-C is the controller's SIGTERM, and the second its SIGKILL. */
-function listen(context: Context, { step }: LocalPod): Orders {
-  const orders = system.listen({ ...context, paths: step.paths, container: WAIT });
+function listen(context: Context, { step }: LocalPod): StopSignals {
+  const signals = system.listen({ ...context, paths: step.paths, container: WAIT });
   const impatience = new AbortController();
-  orders.stop.addEventListener('abort', () => {
+  signals.stop.addEventListener('abort', () => {
     console.error(`Stopping: the step has ${step.graceMs / 1000} s to end. Ctrl-C again kills it.`);
     setImmediate(() => process.once('SIGINT', () => impatience.abort()));
   });
-  return { stop: orders.stop, kill: AbortSignal.any([orders.kill, impatience.signal]) };
+  return { stop: signals.stop, kill: AbortSignal.any([signals.kill, impatience.signal]) };
 }
 
-async function runAndPrint(
-  pod: LocalPod,
-  name: string,
-  orders: Orders,
-  startUploads: StartUploads | undefined,
-): Promise<number> {
+async function runAndPrint(pod: LocalPod, name: string, signals: StopSignals): Promise<number> {
   const { step } = pod;
   let stored: Report = { outputs: {}, isComplete: false };
   const result = new TaskResult(async (report) => void (stored = report), 0, step.log);
-  const outcome = await runPod(pod, result, orders, startUploads);
+  const outcome = await runPod(pod, result, signals);
   if (typeof outcome === 'number') return outcome;
 
   // No controller follows to count the step as done, so its last word on progress is shown.

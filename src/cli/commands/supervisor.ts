@@ -4,7 +4,7 @@ import { prepareInitless } from '../../init/init.ts';
 import { supervise } from '../../supervisor/supervise.ts';
 import type { Context } from '../context.ts';
 import { unlessShimDid } from './init.ts';
-import { asAuxiliary } from './wait.ts';
+import { startWaiting } from './wait.ts';
 
 export async function supervisor(context: Context): Promise<void> {
   const { env, paths } = context;
@@ -13,9 +13,9 @@ export async function supervisor(context: Context): Promise<void> {
   );
   let hasBegun = false;
   try {
-    await asAuxiliary(context, 'supervisor', (step, orders, waiting) => {
+    await startWaiting(context, 'supervisor', (step, result, signals) => {
       hasBegun = true;
-      return supervise(step, env, orders, waiting);
+      return supervise(step, result, signals);
     });
   } catch (error) {
     if (!hasBegun) publishFailure(paths, messageOf(error));

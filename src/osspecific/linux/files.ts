@@ -1,4 +1,5 @@
 import type { Files, FileStatus, Pipes } from '../host.ts';
+import { writeStream } from './streams.ts';
 import {
   sys_close,
   sys_descriptor_status,
@@ -33,6 +34,10 @@ export const linuxPipes: Pipes = {
     const fd = sys_open(cString(path), O_WRONLY | O_NONBLOCK);
     if (fd >= 0) sys_resize_pipe(fd, PIPE_BYTES);
     return fd;
+  },
+  write: writeStream,
+  close: (pipe) => {
+    sys_close(pipe);
   },
 };
 

@@ -66,8 +66,8 @@ export function createLinuxHost(searchPath: string): Host {
   };
 }
 
-function prepareSign(path: string): void {
-  sys_make_fifo(cString(path));
+function prepareSign(path: string): number {
+  return sys_make_fifo(cString(path));
 }
 
 function installSelf(path: string): void {

@@ -5,7 +5,8 @@ import { check } from './values.ts';
 // The layout of struct signalfd_siginfo.
 const RECORD_BYTES = 128;
 const SENDER_OFFSET = 12;
-const VALUE_OFFSET = 44;
+/** gVisor before 2026-04 gives a queued signal's value in the first of these, which is otherwise 0. */
+const VALUE_OFFSETS = [40, 44];
 
 /** Signals are blocked from the program's first instruction, so none is lost before this opens. */
 export function openSignalSource(): number {
@@ -20,7 +21,8 @@ export function takeSignals(source: number): number[] {
     const signal = record.readInt32LE(0);
     // Our own writes raise SIGPIPE and SIGXFSZ, which are not the command's business.
     if (record.readInt32LE(SENDER_OFFSET) === process.pid) continue;
-    const isRequest = signal === SIGURG && record.readInt32LE(VALUE_OFFSET) === SIGKILL;
+    const isRequest =
+      signal === SIGURG && VALUE_OFFSETS.some((at) => record.readInt32LE(at) === SIGKILL);
     signals.push(isRequest ? SIGKILL : signal);
   }
   return signals;

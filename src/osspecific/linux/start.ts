@@ -48,6 +48,7 @@ export function startCommand(children: Children, launch: Launch, observed: Obser
       else if (sys_kill(-pid, signal) < 0) sys_kill(pid, signal);
     },
     exitCode: () => children.exitCode(),
+    hasDescendants: () => children.reap(),
     release: () => {
       if (hasTerminal) sys_leave_raw_mode(STDIN);
     },

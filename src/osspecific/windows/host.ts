@@ -54,6 +54,7 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
         if (code >= 0 && running === tree) running = undefined;
         return code;
       },
+      hasDescendants: () => tree.members().length > 0,
       release: () => {},
     };
   };
@@ -61,7 +62,7 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
   return {
     signs: fileSigns,
     files: nodeFiles,
-    prepareSign: () => {},
+    prepareSign: () => 0,
     watch: (folder) => {
       const watch = watches.length < MOST_WATCHES ? sys.watchFolder(widePath(folder)) : -1;
       if (watch >= 0) watches.push(watch);

@@ -3,7 +3,7 @@ import { reasonOf } from '../../base/errors.ts';
 import type { Installer } from '../host.ts';
 
 /** A sign's holder makes its file. */
-export const windowsInstaller: Installer = { prepareSign: () => {}, installSelf };
+export const windowsInstaller: Installer = { prepareSign: () => 0, installSelf };
 
 function installSelf(path: string): void {
   try {

@@ -1,5 +1,6 @@
 import { closeSync, constants, openSync } from 'node:fs';
 import { hasErrno } from '../../base/errors.ts';
+import type { Beneath } from '../beneath.ts';
 import type { LifeSigns } from '../host.ts';
 import { pause } from './values.ts';
 
@@ -19,10 +20,11 @@ export function dropSigns(): void {
   for (const fd of held.splice(0)) closeSync(fd);
 }
 
-function hold(path: string): void {
+function hold(shared: Beneath, path: string): void {
+  const flags = constants.O_RDWR | constants.O_CREAT | UV_FS_O_EXLOCK;
   for (let attempt = 0; attempt < HOLD_ATTEMPTS; attempt++) {
     try {
-      held.push(openSync(path, constants.O_RDWR | constants.O_CREAT | UV_FS_O_EXLOCK));
+      held.push(shared.at(path, (pinned) => openSync(pinned, flags)));
       return;
     } catch (error) {
       if (!hasErrno(error, 'EBUSY')) return;
@@ -31,9 +33,9 @@ function hold(path: string): void {
   }
 }
 
-function isHeld(path: string): boolean {
+function isHeld(shared: Beneath, path: string): boolean {
   try {
-    closeSync(openSync(path, 'r'));
+    closeSync(shared.openAny(path));
     return false;
   } catch (error) {
     // EBUSY shows a holder. Other trouble proves no death.

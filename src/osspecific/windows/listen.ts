@@ -1,6 +1,6 @@
-import { takeRequestedSignals } from '../../channel/requests.ts';
+import { takeRequestedSignals } from '../signal-requests.ts';
 import { isEnding, SIGKILL } from '../signals.ts';
-import type { Orders, Place } from '../system.ts';
+import type { Place, StopSignals } from '../system.ts';
 import { STOP_EVENTS } from './console-events.ts';
 import { recordedPids, recordSelf } from './records.ts';
 import type { Syscalls } from './syscalls.ts';
@@ -9,7 +9,7 @@ import { loadSyscalls } from './syscalls.ts';
 /** Windows may allow as little as 5 s after its shutdown event. */
 const LOOK_EVERY_MS = 100;
 
-export function listen(place: Place): Orders {
+export function listen(place: Place): StopSignals {
   const stop = new AbortController();
   const kill = new AbortController();
   const sys = catchStopEvents();

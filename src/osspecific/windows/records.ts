@@ -1,8 +1,8 @@
 // Each executor records its PID in a file's name, and holds that file as a sign of life. So a
 // record ends with its process, and can't be taken for a later one that gets the same PID.
-import { mkdirSync, readdirSync } from 'node:fs';
 import { parseInteger } from '../../base/numbers.ts';
 import { containerFolder } from '../../pod/paths.ts';
+import { sharedVolume } from '../beneath.ts';
 import type { Place } from '../system.ts';
 import { fileSigns } from './life-signs.ts';
 
@@ -10,8 +10,11 @@ const PREFIX = 'pid-';
 
 export function recordSelf({ paths, container }: Place): void {
   try {
-    mkdirSync(containerFolder(paths, container), { recursive: true });
-    fileSigns.hold(`${containerFolder(paths, container)}/${PREFIX}${process.pid}`);
+    sharedVolume(paths).makeFolder(containerFolder(paths, container));
+    fileSigns.hold(
+      sharedVolume(paths),
+      `${containerFolder(paths, container)}/${PREFIX}${process.pid}`,
+    );
   } catch {
     // `kill` then looks us up.
   }
@@ -19,11 +22,9 @@ export function recordSelf({ paths, container }: Place): void {
 
 export function recordedPids({ paths, container }: Place): number[] {
   const folder = containerFolder(paths, container);
-  try {
-    return readdirSync(folder)
-      .filter((name) => name.startsWith(PREFIX) && fileSigns.isHeld(`${folder}/${name}`))
-      .map((name) => parseInteger(name.slice(PREFIX.length)));
-  } catch {
-    return [];
-  }
+  const shared = sharedVolume(paths);
+  return shared
+    .list(folder)
+    .filter((name) => name.startsWith(PREFIX) && fileSigns.isHeld(shared, `${folder}/${name}`))
+    .map((name) => parseInteger(name.slice(PREFIX.length)));
 }

@@ -1,4 +1,3 @@
-import { killOnWindows } from '../../kill/windows.ts';
 import type { NativeTools } from '../system.ts';
 import { createWindowsHost } from './host.ts';
 import { windowsInstaller } from './installer.ts';
@@ -12,5 +11,4 @@ export const windowsTools: NativeTools = {
     recordSelf(place);
     return host;
   },
-  kill: killOnWindows,
 };

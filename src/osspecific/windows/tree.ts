@@ -104,7 +104,7 @@ export class Tree {
     while (this.members().length > 0 && performance.now() < endAt) pause(2);
   }
 
-  private members(): number[] {
+  members(): number[] {
     const list = Buffer.alloc(8 + 8 * LARGEST_TREE);
     if (this.job === undefined || this.sys.listJob(this.job, list) < 0) {
       return this.hasLeaderEnded() ? [] : [this.pid];

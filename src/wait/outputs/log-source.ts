@@ -1,7 +1,7 @@
-import { closeSync, existsSync } from 'node:fs';
+import { closeSync, fstatSync } from 'node:fs';
 import { logFailure, logFile } from '../../channel/logs.ts';
 import type { Source } from '../../handover/source.ts';
-import { confinedFiles } from '../../osspecific/node-files.ts';
+import { sharedVolume } from '../../osspecific/beneath.ts';
 import type { Paths } from '../../pod/paths.ts';
 import { readRange } from '../../tree/blocks.ts';
 import type { Tree } from '../../tree/decoder.ts';
@@ -13,10 +13,9 @@ export function logSource(paths: Paths, container: string): Source {
   const open = async (): Promise<Tree | undefined> => {
     const path = logFile(paths, container);
     // The container never ran its command.
-    if (!existsSync(path)) return undefined;
-    const files = confinedFiles([paths.shared]);
-    const fd = files.open(Buffer.from(path), false);
-    const { size } = files.statusOfOpen(fd);
+    if (!sharedVolume(paths).has(path)) return undefined;
+    const fd = sharedVolume(paths).open(path);
+    const { size } = fstatSync(fd);
     async function* items(): AsyncIterable<Item> {
       const unnamed = { name: NOTHING, link: NOTHING, mode: NO_MODE, uid: 0, gid: 0 };
       yield { ...unnamed, kind: 'file', modified: NaN, size, content: readRange(fd, 0, size) };
@@ -32,5 +31,5 @@ export function logSource(paths: Paths, container: string): Source {
     const failure = logFailure(paths, container);
     return failure && `its end is lost: it could not be written to ${paths.shared}: ${failure}`;
   };
-  return { glimpse: open, collect: () => ({ ways: [open], shortfall, [Symbol.dispose]() {} }) };
+  return { current: open, final: () => ({ ways: [open], shortfall, [Symbol.dispose]() {} }) };
 }

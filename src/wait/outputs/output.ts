@@ -1,12 +1,10 @@
-import { Meter } from '../../artifacts/meter.ts';
 import type { Destination } from '../../artifacts/save/destination.ts';
 import type { Packing } from '../../artifacts/save/pack.ts';
-import { packInto } from '../../artifacts/save/pack.ts';
-import { watchReading } from '../../artifacts/save/reading.ts';
+import { saveTree } from '../../artifacts/save/save.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import type { Phase } from '../../channel/life.ts';
-import type { Collection, Source } from '../../handover/source.ts';
+import type { FinalState, Source } from '../../handover/source.ts';
 import type { Reported } from '../../taskresult/report.ts';
 import { traced } from '../../tracing/span.ts';
 import { Truncated } from '../../tree/byte-reader.ts';
@@ -47,6 +45,8 @@ interface Upload {
 export class Output {
   /** Undefined until it is stored. */
   reported: Reported | undefined;
+  /** Whether its last save has ended, well or badly. */
+  isSettled = false;
   readonly plan: Plan;
   private readonly around: Surroundings;
   private located: ReturnType<Plan['locate']> | undefined;
@@ -66,7 +66,9 @@ export class Output {
   /** Saves what is there now, in case there is no later chance. Never throws. */
   async saveEarly(): Promise<void> {
     try {
-      await using tree = await this.plan.source.glimpse();
+      // Where the store keeps only the first write, that has to be the last state.
+      if ((await (await this.locate()).destination.canReplace?.()) === false) return;
+      await using tree = await this.plan.source.current();
       if (tree === undefined || this.isClosing || (await this.holds(tree))) return;
       if (!this.isClosing) await this.upload(tree, false);
     } catch (error) {
@@ -78,22 +80,23 @@ export class Output {
   /** Gives the last save, which throws what was lost and why. No early one starts from now on. */
   close(main: Phase): () => Promise<void> {
     this.isClosing = true;
-    const collection = this.plan.source.collect(main);
+    const state = this.plan.source.final(main);
     return async () => {
       try {
-        await this.saveLast(collection);
+        await this.saveLast(state);
       } finally {
         // An early upload that is still under way is now all that there will be.
         await this.latest?.isStored;
+        this.isSettled = true;
       }
     };
   }
 
-  private async saveLast(collection: Collection): Promise<void> {
+  private async saveLast(state: FinalState): Promise<void> {
     const { path, isOptional } = this.plan;
     await using held = new AsyncDisposableStack();
     try {
-      await this.tryEachWay(collection, held);
+      await this.tryEachWay(state, held);
     } catch (cause) {
       if (!(cause instanceof Unreadable || cause instanceof Truncated)) throw cause;
       if (cause instanceof Missing) await this.withdraw();
@@ -103,12 +106,12 @@ export class Output {
       throw new Error(`${doing} ${path}: ${cause.message}${fix}`, { cause });
     } finally {
       // Before the tree is closed, so that the emissary doesn't take that for a broken pipe.
-      collection[Symbol.dispose]();
+      state[Symbol.dispose]();
     }
-    if (collection.shortfall() !== '') throw new Error(collection.shortfall());
+    if (state.shortfall() !== '') throw new Error(state.shortfall());
   }
 
-  private async tryEachWay({ ways }: Collection, held: AsyncDisposableStack): Promise<void> {
+  private async tryEachWay({ ways }: FinalState, held: AsyncDisposableStack): Promise<void> {
     for (const open of ways) {
       try {
         const tree = held.use(await open());
@@ -147,26 +150,14 @@ export class Output {
     return storing;
   }
 
-  private async store(tree: Tree, isLast: boolean, cancelled: AbortSignal): Promise<void> {
+  private async store(tree: Tree, isLast: boolean, signal: AbortSignal): Promise<void> {
     const { name, packing } = this.plan;
     const { log, admit, onReported } = this.around;
     const { destination, reported } = await this.locate();
     using _room = await admit(tree.survey);
-    using meter = new Meter(log, 'saving', name);
-    meter.total = tree.survey.bytes;
-    const reading = watchReading(tree, meter, cancelled);
-    try {
-      const pack = (): Promise<void> => packInto(destination, tree, reading.items, packing, isLast);
-      await (isLast && packing.format !== 'none' ? traced('archiveArtifact', pack) : pack());
-    } catch (cause) {
-      const doing = `failed to save to ${destination.description}`;
-      throw reading.failure ?? new Error(`${doing}: ${messageOf(cause)}`, { cause });
-    }
-    if (reading.leftOut > 0) {
-      const fields = { artifact: name, count: String(reading.leftOut) };
-      log.warn('left sockets, FIFOs and devices out', fields);
-    }
-    meter.summarize('saved', destination.description);
+    const save = (): Promise<void> =>
+      saveTree(tree, destination, packing, { name, log, isLast, signal });
+    await (isLast && packing.format !== 'none' ? traced('archiveArtifact', save) : save());
     this.reported = reported;
     onReported();
   }

@@ -1,26 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Environment } from '../../base/environment.ts';
 import { messageOf, quote } from '../../base/errors.ts';
-import { leaveMark } from '../../base/files.ts';
+import { Limiter } from '../../base/limiter.ts';
 import { countdown } from '../../base/timers.ts';
 import { Changes } from '../../channel/changes.ts';
 import type { Phase } from '../../channel/life.ts';
 import { Peer } from '../../channel/life.ts';
-import { MainContainer } from '../../handover/main-container.ts';
-import { parcelOf } from '../../handover/protocol.ts';
-import type { Orders } from '../../osspecific/system.ts';
+import { Receiver } from '../../handover/receive.ts';
+import type { StopSignals } from '../../osspecific/system.ts';
 import { system } from '../../osspecific/system.ts';
-import { EXECUTOR_LOGS, isOn, OPTIONAL_LOGS, SIDECAR_LOGS } from '../../pod/settings.ts';
 import { mainNames, WAIT } from '../../pod/template.ts';
 import type { Reported } from '../../taskresult/report.ts';
 import { traced } from '../../tracing/span.ts';
 import type { Step } from '../step.ts';
-import type { Uploads } from '../wait.ts';
 import type { Plan, Surroundings } from './output.ts';
 import { Output } from './output.ts';
-import type { Planning } from './plans.ts';
 import { planArtifact, planLog } from './plans.ts';
-import { Limiter } from '../../base/limiter.ts';
 
 const ARTIFACTS_AT_ONCE = 8;
 /** Each holds a few MiB for packing, and two keep the processors and the store's connections busy. */
@@ -31,27 +25,27 @@ const EARLY_PAUSE_MS = 500;
 const KILL_MS = 2000;
 const EXECUTOR_CONTAINERS = ['init', WAIT, 'supervisor'];
 
-export interface UploadSettings {
-  env: Environment;
-  orders: Orders;
-  fallback?: Planning['fallback'];
-  /** False if the commands were never let run, so that there are logs at most. */
-  mayHaveRun?: () => boolean;
+/** Disposal lets a main container go that has stayed for the uploads. */
+export interface Uploads extends Disposable {
+  /** Keeps what can be reached saved from now on, in case there is no later chance. */
+  saveEarly: () => void;
+  /** The last saves. Gives what was lost, and why. */
+  finish: (main: Phase) => Promise<string[]>;
+  /** The names of those whose last save has not ended. */
+  unsaved: () => string[];
 }
 
 /** The artifacts and logs of one step. `report` gets all that are stored, whenever that changes. */
 export function startUploads(
   step: Step,
-  { env, orders, fallback, mayHaveRun = () => true }: UploadSettings,
+  { stop, kill }: StopSignals,
   report: (artifacts: Reported[]) => void,
 ): Uploads {
-  const { template, paths, log } = step;
-  const logsOf = (names: string[], isWanted: boolean): Output[] =>
-    template.archivesLogs && isWanted ? names.map((name) => output(planLog(name, planning))) : [];
+  const { template, paths, log, features, mayHaveRun = () => true } = step;
   const output = (plan: Plan): Output => new Output(plan, around);
-  const main = new MainContainer(paths, AbortSignal.any([orders.stop, orders.kill]));
-  const context = { paths, env, log, signal: new AbortController().signal };
-  const planning = { template, paths, context, fallback, untilMainLeaves: main.untilLeft };
+  const logsOf = (names: string[], isWanted: boolean): Output[] =>
+    isWanted ? names.map((name) => output(planLog(step, name))) : [];
+  const receiver = new Receiver(template, paths, AbortSignal.any([stop, kill]));
   const [slots, largeSlots] = [new Limiter(ARTIFACTS_AT_ONCE), new Limiter(LARGE_AT_ONCE)];
   const around: Surroundings = {
     log,
@@ -62,19 +56,17 @@ export function startUploads(
   const refusals: string[] = [];
   const artifacts = template.outputArtifacts.flatMap((artifact, index) => {
     try {
-      return output(planArtifact(artifact, index, planning));
+      return output(planArtifact(step, artifact, receiver.artifact(index, artifact.path)));
     } catch (error) {
       refusals.push(blame(artifact.name, error));
-      // Otherwise the emissary would wait for us to take it, and send no later one.
-      leaveMark(parcelOf(paths, index).receipt);
+      receiver.decline(index);
       return [];
     }
   });
-  const mainLogs = logsOf(mainNames(template), true);
-  const sidecarLogs = logsOf(template.sidecars, isOn(SIDECAR_LOGS, env, template));
-  const ownLogs = logsOf(EXECUTOR_CONTAINERS, isOn(EXECUTOR_LOGS, env, template));
+  const mainLogs = logsOf(mainNames(template), template.archivesLogs);
+  const sidecarLogs = logsOf(template.sidecars, features.sidecarLogs);
+  const ownLogs = logsOf(EXECUTOR_CONTAINERS, features.executorLogs);
   const all = [...artifacts, ...mainLogs, ...sidecarLogs, ...ownLogs];
-  const areLogsOptional = isOn(OPTIONAL_LOGS, env, template);
   const ending = new AbortController();
   for (const each of all) each.prepare();
 
@@ -106,7 +98,7 @@ export function startUploads(
       }),
     );
     const problems = (await Promise.all(saving)).flat();
-    if (!areLogsOptional) return problems;
+    if (!features.optionalLogs) return problems;
     for (const error of problems) log.warn('failed to archive a log', { error });
     return [];
   }
@@ -114,9 +106,9 @@ export function startUploads(
   async function saveSidecarLogs(): Promise<string[]> {
     if (sidecarLogs.length === 0) return [];
     // Sidecars end when it has left.
-    main.release();
+    receiver.release();
     for (const each of sidecarLogs) void each.saveEarly();
-    await sidecarsEnded(step, orders.kill);
+    await sidecarsEnded(step, kill);
     return saveLogs(sidecarLogs);
   }
 
@@ -127,7 +119,6 @@ export function startUploads(
     },
     async finish(phase) {
       ending.abort();
-      using _beating = main;
       const saved = traced('saveArtifacts', () => saveArtifacts(phase));
       const logged = traced('saveLogs', async () => {
         const [problems] = await Promise.all([saveLogs(mainLogs), saved]);
@@ -135,10 +126,11 @@ export function startUploads(
       });
       return (await Promise.all([saved, logged])).flat();
     },
+    unsaved: () =>
+      [...artifacts, ...mainLogs].filter((each) => !each.isSettled).map(({ plan }) => plan.name),
     [Symbol.dispose]() {
       ending.abort();
-      main.release();
-      main[Symbol.dispose]();
+      receiver[Symbol.dispose]();
     },
   };
 }

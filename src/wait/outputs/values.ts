@@ -1,6 +1,6 @@
 import { reasonOf } from '../../base/errors.ts';
 import type { Phase } from '../../channel/life.ts';
-import { ABSENCE } from '../../channel/life.ts';
+import { ABSENCE } from '../../handover/source.ts';
 import type { Paths } from '../../pod/paths.ts';
 import type { Template } from '../../pod/template.ts';
 import type { Outputs } from '../../taskresult/report.ts';

@@ -22,7 +22,7 @@ describe.concurrent('output artifacts', () => {
     expect((await pod.runStep('true')).wait.code).toBe(0);
     const loaded = await load(t, await pod.bytes('step/tree.tgz'));
     expect(describeTree(loaded)).toEqual(describeTree(pod.path(routes[route])));
-    expect(pod.has('var/run/argo/outputs/artifact-0.offer')).toBe(route !== 'a volume');
+    expect(pod.read('var/run/argo/handover/main').endsWith('c')).toBe(route !== 'a volume');
     expect(pod.has('var/run/argo/outputs/artifact-0.pipe')).toBe(route === 'a pipe');
   });
 

@@ -47,7 +47,7 @@ describe('a member with dependencies', () => {
     const wait = pod.wait();
     await pod.reported();
     await pod.sh('kill -9 $PPID', { name: 'a' }).exited;
-    expect(await pod.sh('touch ran', { name: 'b' }).exited).toBe(64);
+    expect(await pod.sh('touch ran', { name: 'b' }).exited).toBe(143);
     expect([pod.message('b'), pod.has('ran')]).toEqual([
       expect.stringContaining('dependency "a" was killed'),
       false,

@@ -119,7 +119,7 @@ describe.concurrent('an upload', () => {
     await Promise.all([pod.made('up'), pod.reported()]);
     const main = pod.sh('echo 1 >volume/on; echo 2 >off; exit 5');
     await uploads.reached;
-    const beats = () => Number(pod.read('var/run/argo/outputs/wait.pulse'));
+    const beats = () => parseInt(pod.read('var/run/argo/handover/wait'), 10);
     const until = beats() + 3;
     await eventually('some beats', () => beats() >= until);
     expect([main.isRunning(), proxy.isRunning()]).toEqual([true, true]);
@@ -139,7 +139,7 @@ describe.concurrent('an upload', () => {
     expect([await wait.exited, await pod.untar('step/f.tgz')]).toEqual([0, { f: '1\n' }]);
   });
 
-  test('starts again from a file if wait stalls in the middle, which does not hold main', async (t) => {
+  test('goes on from a file if wait stalls in the middle, which does not hold main', async (t) => {
     const pod = await step(t, () => outputs({ name: 'big', path: 'big', ...NONE }));
     pod.write('big', noise(100 * MIB));
     const uploads = holdUploads(pod);

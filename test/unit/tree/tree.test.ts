@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { saveTree } from '../../../src/artifacts/save/save.ts';
 import { pathDestination } from '../../../src/artifacts/save/to-path.ts';
-import { confinedFiles, nodeFiles } from '../../../src/osspecific/node-files.ts';
-import { followOnVolumes } from '../../../src/osspecific/volumes.ts';
+import { nodeFiles } from '../../../src/osspecific/node-files.ts';
+import { beneath, filesBeneath, followOnVolumes } from '../../../src/osspecific/volumes.ts';
 import { podPaths } from '../../../src/pod/paths.ts';
 import { readTree } from '../../../src/tree/decoder.ts';
 import { bytesFrom } from '../../support/archives.ts';
@@ -56,7 +56,8 @@ test('a folder that is swapped for a link during the walk leads to no file outsi
   fs.mkdirSync(join(volume, 'd'));
   fs.writeFileSync(join(volume, 'd/a'), Buffer.alloc(1_000_000));
   for (const folder of [join(volume, 'd'), secrets]) fs.writeFileSync(join(folder, 'token'), 'x');
-  await using tree = await readTree(confinedFiles([volume]), volume);
+  using files = filesBeneath(beneath(volume));
+  await using tree = await readTree(files, volume);
   const reading = async () => {
     for await (const { name, content } of tree.items) {
       if (String(name) !== 'd/a') continue;
@@ -65,7 +66,7 @@ test('a folder that is swapped for a link during the walk leads to no file outsi
       await bytesFrom(content);
     }
   };
-  await expect(reading()).rejects.toThrow('"d/token": is reached through a link that leads off');
+  await expect(reading()).rejects.toThrow('"d/token": is reached through a link that may not be');
 });
 
 test("links on volumes are read as the step's container would read them", (t) => {

@@ -1,6 +1,6 @@
 import { quote } from '../base/errors.ts';
 import { parseInteger } from '../base/numbers.ts';
-import { parseSignal, signalName } from './signals.ts';
+import { parseSignal, signalName } from '../osspecific/signals.ts';
 
 /** To the controller, PID 1 is the container's executor, whatever its real number. */
 export const EXECUTOR_PID = 1;

@@ -1,0 +1,49 @@
+import { readFileSync } from 'node:fs';
+import { reasonOf } from '../base/errors.ts';
+import { parseJson } from '../base/json.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
+import type { Paths } from '../pod/paths.ts';
+import type { Template } from '../pod/template.ts';
+import { readTemplate } from '../pod/template.ts';
+
+const VARIABLE = 'ARGO_TEMPLATE';
+/** Far more than an API server takes. */
+const LIMIT_BYTES = 64 * 1024 * 1024;
+
+/** Where `init` leaves the template for containers that don't get the variable. */
+export function templateFile(paths: Paths): string {
+  return `${paths.shared}/template`;
+}
+
+/** The template's JSON, as executor containers find it: the variable comes first. */
+export function templateText(paths: Paths, variable: string): string {
+  if (variable === 'offloaded') return readOffloaded(paths.offloadedTemplate);
+  return variable === '' ? readShared(paths) : variable;
+}
+
+/** The template's JSON, as the emissary finds it: the file comes first. */
+export function emissaryTemplateText(paths: Paths, variable: string): string {
+  return templateText(paths, sharedVolume(paths).has(templateFile(paths)) ? '' : variable);
+}
+
+export function parseTemplate(text: string): Template {
+  return readTemplate(parseJson(VARIABLE, text));
+}
+
+function readShared(paths: Paths): string {
+  const content = sharedVolume(paths).read(templateFile(paths), LIMIT_BYTES);
+  if (content.kind === 'content') return content.bytes.toString();
+  throw unreadable('not set', templateFile(paths), content.cause);
+}
+
+function readOffloaded(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    throw unreadable('offloaded', path, reasonOf(error));
+  }
+}
+
+function unreadable(state: string, path: string, cause: string): Error {
+  return new Error(`${VARIABLE} is ${state}, and ${path} can't be read: ${cause}`);
+}

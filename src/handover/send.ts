@@ -1,0 +1,236 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { isAbsolute, resolve, sep } from 'node:path';
+import { reasonOf } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
+import { hasEnded, isWaitDead, Peer } from '../channel/life.ts';
+import { sharedVolume } from '../osspecific/beneath.ts';
+import type { Files, LifeSigns, Pipes } from '../osspecific/host.ts';
+import { BROKEN } from '../osspecific/host.ts';
+import type { Paths } from '../pod/paths.ts';
+import { isAtOrUnder } from '../pod/paths.ts';
+import type { Parameter, Template } from '../pod/template.ts';
+import { hasUploads, MAIN, mainNames, WAIT } from '../pod/template.ts';
+import { TreeEncoder } from '../tree/encoder.ts';
+import { copyRest, PIECE_BYTES, Snapshots } from './copies.ts';
+import { handOverParameters, reserveParameterSpace } from './parameters.ts';
+import {
+  artifactFiles,
+  BEAT_EVERY_MS,
+  BLANK,
+  COPIED,
+  DONE,
+  OFFERED,
+  OtherState,
+  OwnState,
+  statesFolder,
+  STAYING,
+  WAIT_SILENCE_MS,
+} from './protocol.ts';
+
+const SNAPSHOT_EVERY_MS = 400;
+/** Where no watch tells of the request, the upload would otherwise start half a second late. */
+const LOOK_FOR_REQUEST_MS = 20;
+
+/** What the sender needs of the emissary. */
+export interface Surroundings {
+  paths: Paths;
+  container: string;
+  log: Log;
+  files: Files;
+  signs: LifeSigns;
+  /** Without these, artifacts go as copies. */
+  pipes: Pipes | undefined;
+  watch: (folder: string) => void;
+  /** Returns when there is news, one of `writes` has room, or the time is up. */
+  sleep: (writes: number[], timeoutMs: number) => void;
+  /** The `performance.now()` at which the kubelet may kill this container, or Infinity. */
+  killAt: () => number;
+}
+
+interface Offer {
+  index: number;
+  path: string;
+}
+
+/**
+ * The emissary's side: it brings to `wait` the outputs that only this container can reach. It also
+ * keeps the container alive until they are stored, since a mesh proxy may be stopped when it exits.
+ * It never throws, and so never changes the exit code.
+ */
+export class Sender {
+  private readonly around: Surroundings;
+  private readonly template: Template;
+  private readonly parameters: Parameter[];
+  private readonly own: OwnState;
+  private readonly wait: OtherState;
+  private readonly snapshots = new Snapshots();
+  private nextSnapshotAt = 0;
+  private offered: Offer[] = [];
+  private isStaying = false;
+  private mayLinger = false;
+  private leaveAt = Infinity;
+
+  constructor(around: Surroundings, template: Template) {
+    const { paths, container } = around;
+    this.around = around;
+    this.template = template;
+    this.parameters = template.parameters.filter(({ path }) => container === MAIN && path !== '');
+    this.own = new OwnState(paths, container, template.outputArtifacts.length);
+    this.wait = new OtherState(paths, WAIT);
+    if (this.parameters.length > 0) reserveParameterSpace(paths);
+  }
+
+  /**
+   * Called at least twice a second while the command runs. The kubelet's SIGKILL comes without
+   * warning, so the outputs of a step that `isStopping` are copied often.
+   */
+  whileRunning(isStopping: boolean): void {
+    if (!isStopping || performance.now() < this.nextSnapshotAt) return;
+    const { files, paths } = this.around;
+    this.sendParameters('snapshot');
+    for (const { index, path } of this.outOfReach()) {
+      const snapshot = artifactFiles(paths, index).snapshot;
+      this.snapshots.take(files, path, sharedVolume(paths), snapshot);
+    }
+    this.nextSnapshotAt = performance.now() + SNAPSHOT_EVERY_MS;
+  }
+
+  /** Comes before the exit code, so that `wait` knows what to expect once it sees that. */
+  offer(): void {
+    const { paths, container, pipes } = this.around;
+    this.sendParameters('final');
+    const member = this.template.mains.find(({ name }) => name === container);
+    if (member === undefined || !hasUploads(this.template)) return;
+    this.isStaying = true;
+    this.mayLinger = member.mayLinger;
+    this.offered = this.outOfReach();
+    this.around.watch(statesFolder(paths));
+    this.own.setStage(STAYING);
+    for (const { index } of this.offered) {
+      if (this.mayLinger && pipes !== undefined) pipes.make(artifactFiles(paths, index).pipe);
+      this.own.setArtifact(index, OFFERED);
+    }
+  }
+
+  /** Comes after the exit code. */
+  send(): void {
+    // Nothing is uploaded before a containerSet's last member has ended, so only that one lingers.
+    if (this.mayLinger) this.mayLinger = this.haveOthersEnded();
+    for (const { index, path } of this.offered) {
+      const encoder = new TreeEncoder(this.around.files, path);
+      try {
+        this.sendArtifact(index, encoder);
+      } catch (error) {
+        const fields = { path, error: reasonOf(error) };
+        this.around.log.warn('failed to hand an artifact over', fields);
+      }
+      encoder.close();
+      this.own.setArtifact(index, COPIED);
+    }
+  }
+
+  linger(): void {
+    if (!this.isStaying) return;
+    while (this.wait.stage() !== DONE && this.mayWait()) this.around.sleep([], BEAT_EVERY_MS);
+    this.own.setStage(BLANK);
+  }
+
+  private sendParameters(occasion: 'snapshot' | 'final'): void {
+    if (this.parameters.length === 0) return;
+    try {
+      handOverParameters(this.around.paths, this.parameters, occasion);
+    } catch (error) {
+      const fields = { error: reasonOf(error) };
+      if (occasion === 'final') this.around.log.warn('failed to hand the parameters over', fields);
+    }
+  }
+
+  /** Through the pipe for as long as we may wait for its reader, and the rest as a copy. */
+  private sendArtifact(index: number, encoder: TreeEncoder): void {
+    const { paths, pipes } = this.around;
+    const files = artifactFiles(paths, index);
+    let unsent: Buffer = Buffer.alloc(0);
+    if (pipes !== undefined && this.awaitRequest(index)) {
+      // This fails where pipes don't cross between containers, as under gVisor.
+      const pipe = pipes.openForWriting(files.pipe);
+      if (pipe >= 0) unsent = this.pump(encoder, pipes, pipe);
+    }
+    if ((encoder.isDone && unsent.length === 0) || this.wait.artifact(index) === DONE) return;
+    copyRest(sharedVolume(paths), files.copy, unsent, encoder, () => this.own.beat());
+  }
+
+  private awaitRequest(index: number): boolean {
+    while (this.mayWait()) {
+      if (this.wait.artifact(index) !== BLANK) return true;
+      this.around.sleep([], LOOK_FOR_REQUEST_MS);
+    }
+    return false;
+  }
+
+  /** Closes the pipe, and gives what was encoded but not written. */
+  private pump(encoder: TreeEncoder, pipes: Pipes, pipe: number): Buffer {
+    const buffer = Buffer.alloc(PIECE_BYTES);
+    let unsent = buffer.subarray(0, 0);
+    while ((unsent.length > 0 || !encoder.isDone) && this.hasTime()) {
+      this.own.beat();
+      if (unsent.length === 0) unsent = buffer.subarray(0, encoder.fill(buffer));
+      if (unsent.length === 0) continue;
+      const count = pipes.write(pipe, unsent);
+      if (count === BROKEN || (count === 0 && !this.mayWait())) break;
+      unsent = unsent.subarray(count);
+      if (unsent.length > 0) this.around.sleep([pipe], BEAT_EVERY_MS);
+    }
+    pipes.close(pipe);
+    return unsent;
+  }
+
+  /** Once false, always false. */
+  private mayWait(): boolean {
+    const { paths, container, signs } = this.around;
+    this.own.beat();
+    this.mayLinger =
+      this.mayLinger &&
+      this.hasTime() &&
+      !isWaitDead(paths, container, signs) &&
+      this.wait.silenceMs() < WAIT_SILENCE_MS;
+    return this.mayLinger;
+  }
+
+  /** A SIGKILL would replace the command's exit code by 137. Half of the time is left for the copies. */
+  private hasTime(): boolean {
+    const now = performance.now();
+    if (this.leaveAt === Infinity) this.leaveAt = (now + this.around.killAt()) / 2;
+    return now < this.leaveAt;
+  }
+
+  private haveOthersEnded(): boolean {
+    const { paths, container, signs } = this.around;
+    return mainNames(this.template).every(
+      (name) => name === container || hasEnded(new Peer(paths, name, signs, container).state()),
+    );
+  }
+
+  /** The artifacts that `wait` can't read in place. */
+  private outOfReach(): Offer[] {
+    const { outputArtifacts, mounts } = this.template;
+    if (this.around.container !== MAIN) return [];
+    return outputArtifacts
+      .map(({ path }, index): Offer => ({ index, path }))
+      .filter(({ path }) => path !== '' && !isOnVolume(path, mounts));
+  }
+}
+
+/** A link may lead off the volumes. */
+function isOnVolume(path: string, mounts: string[]): boolean {
+  const isWithin = (locate: (path: string) => string): boolean => {
+    const plain = (each: string): string => locate(each).split(sep).join('/');
+    return mounts.some((mount) => isAtOrUnder(plain(path), plain(mount)));
+  };
+  return (
+    isAbsolute(path) && isWithin((each) => resolve(each)) && (!existsSync(path) || isWithin(real))
+  );
+}
+
+function real(path: string): string {
+  return existsSync(path) ? realpathSync(path) : resolve(path);
+}
