@@ -12,6 +12,12 @@ const onLab = { testTimeout: 420_000, hookTimeout: 600_000, maxConcurrency: 4 };
 export default defineConfig({
   test: {
     maxWorkers: 4,
+    coverage: {
+      include: ['src/**/*.ts'],
+      reporter: ['text-summary', 'html'],
+      reportsDirectory: 'build/coverage',
+      reportOnFailure: true,
+    },
     projects: [
       suite('unit', slow),
       suite('process', { ...slow, globalSetup: 'test/support/install.ts' }),

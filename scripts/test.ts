@@ -1,4 +1,5 @@
-// Usage: npm test [-- FILE...]. With files, it runs only those tests, and no static check.
+// Usage: npm test [-- [--coverage] [--no-build] FILE...]. With files, it runs only those tests, and no
+// static check. Any other option is vitest's.
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildLinux } from './build/linux.ts';
@@ -13,8 +14,11 @@ const CHECKS = [
 ];
 /** The folders of test/ whose tests run on the lab cluster's network. */
 const ON_LAB = ['cluster', 'windows'];
+const VITEST = ['vitest', 'run'];
+const OWN_OPTIONS = ['--coverage', '--no-build'];
 
-const filters = process.argv.slice(2);
+const [wantsCoverage, skipsBuild] = OWN_OPTIONS.map((option) => process.argv.includes(option));
+const filters = process.argv.slice(2).filter((word) => !OWN_OPTIONS.includes(word));
 const total = { passed: 0, failed: 0, skipped: 0 };
 
 function suites(isOnLab: boolean): string[] {
@@ -25,13 +29,13 @@ function suites(isOnLab: boolean): string[] {
   return (filters.length > 0 ? named : all).filter((name) => ON_LAB.includes(name) === isOnLab);
 }
 
-function runSuites(names: string[], prefix: string[], env = process.env): void {
+function runSuites(names: string[], vitest: string[], env = process.env): void {
   if (names.length === 0) return;
   const report = join(BUILD, 'test-report.json');
   rmSync(report, { force: true });
   const reporters = ['--reporter=verbose', '--reporter=json', `--outputFile.json=${report}`];
   const projects = names.map((name) => `--project=${name}`);
-  const status = runShown([...prefix, 'vitest', 'run', ...projects, ...reporters, ...filters], env);
+  const status = runShown([...vitest, ...projects, ...reporters, ...filters], env);
   const counts = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')) : {};
   total.passed += counts.numPassedTests ?? 0;
   total.skipped += counts.numPendingTests ?? 0;
@@ -42,14 +46,15 @@ function runSuites(names: string[], prefix: string[], env = process.env): void {
 await runScript(async () => {
   if (filters.length === 0) total.failed += CHECKS.filter((check) => runShown(check) !== 0).length;
   const windows = suites(true).includes('windows') ? await prepareWindowsTests() : undefined;
-  const build = await buildLinux();
-  runSuites(suites(false), []);
+  const build = skipsBuild ? undefined : await buildLinux();
+  // Only these suites run the source inside vitest's own processes, where it can be measured.
+  runSuites(suites(false), wantsCoverage ? [...VITEST, '--coverage'] : VITEST);
   // Now, because the lab's network reaches no mirror.
   await windows?.wineInstalled;
   const obstacle = obstacleToLab();
-  if (obstacle) runSuites(suites(true), [], { ...process.env, ARGOEXEC_NO_LAB: obstacle });
+  if (obstacle) runSuites(suites(true), VITEST, { ...process.env, ARGOEXEC_NO_LAB: obstacle });
   else if (suites(true).length > 0)
-    await withLab(build, (prefix) => runSuites(suites(true), prefix));
+    await withLab(build, (prefix) => runSuites(suites(true), [...prefix, ...VITEST]));
 });
 
 if (process.exitCode || total.passed + total.skipped === 0) total.failed++;

@@ -57,7 +57,8 @@ function install(packages: string[]): void {
   console.error(`Installing ${packages.join(' ')}`);
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
   run('apt-get', ['update', '-q'], { env });
-  run('apt-get', ['install', '-qy', '--no-install-recommends', ...packages], { env });
+  const options = ['-qy', '--no-install-recommends', '-o', 'DPkg::Lock::Timeout=600'];
+  run('apt-get', ['install', ...options, ...packages], { env });
 }
 
 /** Ends a script with one line in place of a stack trace. */
