@@ -2,7 +2,7 @@ import { cpSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { IMAGE, needsLab, NODE_IP, request } from '../support/cluster/api.ts';
+import { IMAGE, needsLab, NODE_IP, request, SERVICE_CIDR } from '../support/cluster/api.ts';
 import { testNamespace } from '../support/cluster/namespace.ts';
 import { followPod } from '../support/cluster/pods.ts';
 import { AGENT_RULES, taskSet, workplace } from '../support/cluster/templates.ts';
@@ -197,7 +197,7 @@ describe.concurrent('the agent', () => {
           [variable]: isFile ? known.file : known.folder,
           HTTPS_PROXY: proxy.url,
           http_proxy: proxy.url,
-          NO_PROXY: '10.96.0.0/12',
+          NO_PROXY: SERVICE_CIDR,
         },
       );
       expect(await set.ended()).toEqual({

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { SERVICE_CIDR } from '../support/cluster/api.ts';
 import { testNamespace } from '../support/cluster/namespace.ts';
 import { fixturePod, startPod } from '../support/cluster/pods.ts';
 import { resourceRules, workplace } from '../support/cluster/templates.ts';
@@ -50,10 +51,7 @@ describe.concurrent('the API server is reached', () => {
     // A data template without a source fails, but runs no kubectl: each tunnel is ours.
     const completes = async (env) =>
       isComplete((await step({ data: {} }, { HTTPS_PROXY: proxy.url, ...env }).ended).result);
-    expect([await completes({ NO_PROXY: '10.96.0.0/12' }), proxy.tunnels.length]).toEqual([
-      true,
-      0,
-    ]);
+    expect([await completes({ NO_PROXY: SERVICE_CIDR }), proxy.tunnels.length]).toEqual([true, 0]);
     expect([await completes(), proxy.tunnels.length > 0]).toEqual([true, true]);
   });
 

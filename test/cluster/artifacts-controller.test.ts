@@ -1,10 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
-import { basename, join, resolve } from 'node:path';
-import { buildSync } from 'esbuild';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { BUSYBOX, IMAGE } from '../support/cluster/api.ts';
+import { IMAGE } from '../support/cluster/api.ts';
 import { sharedController } from '../support/cluster/controller.ts';
+import { PLUGIN_CONFIG, pluginFolder } from '../support/cluster/plugin.ts';
 import { labStore, shell } from '../support/cluster/step-pod.ts';
 import { inputs, NONE, outputs } from '../support/store-step.ts';
 
@@ -82,22 +81,7 @@ describe.concurrent('under the controller', () => {
     expect(reported('ours')).toEqual(reported('theirs'));
   });
 
-  const withPlugin = sharedController({
-    config: {
-      artifactDrivers: [{ name: 'files', image: BUSYBOX }],
-      images: {
-        [BUSYBOX]: {
-          entrypoint: [
-            '/plugin/loader',
-            '--library-path',
-            '/plugin',
-            '/plugin/node',
-            '/plugin/server.cjs',
-          ],
-        },
-      },
-    },
-  });
+  const withPlugin = sharedController({ since: 4, config: PLUGIN_CONFIG });
 
   test('a plugin whose image has no libc of ours saves for one step and loads for the next', async (t) => {
     const running = await withPlugin(t);
@@ -133,28 +117,3 @@ describe.concurrent('under the controller', () => {
     expect(String(execFileSync('tar', ['-tzf', join(folder, 'kept/a.tgz')]))).toBe('d\nd/f\n');
   });
 });
-
-/** The test's server with a Node that runs in busybox. It is under build/, which the kubelet can see. */
-function pluginFolder(t) {
-  const folder = resolve('build/plugin');
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder);
-  t.onTestFinished(() => rmSync(folder, { recursive: true }));
-  const outfile = join(folder, 'server.cjs');
-  buildSync({
-    entryPoints: ['test/support/plugin-server.cjs'],
-    bundle: true,
-    platform: 'node',
-    outfile,
-  });
-  copyFileSync(process.execPath, join(folder, 'node'));
-  for (const library of process.report
-    .getReport()
-    .sharedObjects.filter((path) => /^\/.*\.so/.test(path))) {
-    copyFileSync(
-      library,
-      join(folder, library.includes('/ld-linux') ? 'loader' : basename(library)),
-    );
-  }
-  return folder;
-}

@@ -174,7 +174,7 @@ describe.concurrent('control, with the controller', () => {
 
   // A v4.1 controller completes the workflow, and leaves the daemon's pod behind.
   describe.for([
-    ['this executor and a v3.5 controller', onV3.v2, true],
+    ['this executor and a v3.4 or v3.5 controller', onV3.v2, true],
     ["upstream's executor", upstream, false],
   ])('on %s, sweep completes a workflow', ([, shared, holdsWorkflow]) => {
     test('whose daemon runs on', async (t) => {

@@ -1,8 +1,8 @@
 import { copyFileSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { apiProxy, labFile } from '../support/cluster/api-proxy.ts';
-import { needsLab, request } from '../support/cluster/api.ts';
+import { apiProxy } from '../support/cluster/api-proxy.ts';
+import { labFile, needsLab, request } from '../support/cluster/api.ts';
 import { go, OUTPUTS, startRunning, UNTIL_GO } from '../support/cluster/endings.ts';
 import { testNamespace } from '../support/cluster/namespace.ts';
 import { startPod, startStep } from '../support/cluster/pods.ts';

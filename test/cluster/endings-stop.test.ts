@@ -1,7 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { requirePackages } from '../../scripts/build/tools.ts';
 import { needsLab, request } from '../support/cluster/api.ts';
 import { LOOP, OUTPUTS, startRunning } from '../support/cluster/endings.ts';
 import { startStep } from '../support/cluster/pods.ts';
@@ -180,7 +179,6 @@ describe.concurrent('a deadline', () => {
 
   test('follows the clock when it jumps', async (t) => {
     needsLab(t);
-    requirePackages(['libfaketime']);
     const clock = scratchFolder(t);
     writeFileSync(`${clock}/offset`, '+0\n');
     const variables = {

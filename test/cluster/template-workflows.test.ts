@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { BUSYBOX, NODE_IP, request } from '../support/cluster/api.ts';
-import { sharedController } from '../support/cluster/controller.ts';
+import { CONTROLLER_VARIABLES, sharedController } from '../support/cluster/controller.ts';
 import { labStore, shell } from '../support/cluster/step-pod.ts';
 import {
   AGENT_RULES,
@@ -29,7 +29,8 @@ function addPlugin(space) {
     command: ['nc', '-ll', '-p', '4355', '-e', 'sh', '-c', PLUGIN],
     ports: [{ containerPort: 4355 }],
     resources: { requests: limits, limits },
-    securityContext: { runAsNonRoot: true },
+    // As in Argo's sample plugin: a UID that is not the agent's.
+    securityContext: { runAsNonRoot: true, runAsUser: 1000 },
   };
   return request('POST', `${space.core}/configmaps`, {
     metadata: {
@@ -40,10 +41,7 @@ function addPlugin(space) {
   });
 }
 
-describe.concurrent.for([
-  ['v4.1', 'ARGO_CONTROLLER_BIN'],
-  ['v3.5', 'ARGO_V3_CONTROLLER_BIN'],
-])('under the %s controller', ([version, variable]) => {
+describe.concurrent.for(CONTROLLER_VARIABLES)('under %s', (variable) => {
   const controllerFor = sharedController({
     variable,
     rules: [...resourceRules('watch'), ...AGENT_RULES],
@@ -126,8 +124,9 @@ describe.concurrent.for([
       undefined,
       { owner: flow.name },
     ]);
+    const hasWait = await (await flow.step('make')).status('wait');
     expect(nodes[0].outputs.artifacts?.map(({ name }) => name)).toEqual(
-      version === 'v4.1' ? ['main-logs'] : undefined,
+      hasWait ? ['main-logs'] : undefined,
     );
   });
 
@@ -147,22 +146,25 @@ describe.concurrent.for([
   });
 });
 
-describe.concurrent('under the v3.5 controller, with a role that allows only patching pods', () => {
-  const rules = [{ apiGroups: [''], resources: ['pods'], verbs: ['patch'] }];
-  const controllerFor = sharedController({ variable: 'ARGO_V3_CONTROLLER_BIN', rules });
+describe.concurrent(
+  'under a v3.4 or v3.5 controller, with a role that allows only patching pods',
+  () => {
+    const rules = [{ apiGroups: [''], resources: ['pods'], verbs: ['patch'] }];
+    const controllerFor = sharedController({ variable: 'ARGO_V3_CONTROLLER_BIN', rules });
 
-  test('outputs arrive by annotation', async (t) => {
-    const { submit } = await controllerFor(t);
-    const flow = await submit({
-      templates: [
-        {
-          name: 'say',
-          container: shell('echo hi > /tmp/p'),
-          outputs: parameterOutputs({ p: '/tmp/p' }),
-        },
-      ],
+    test('outputs arrive by annotation', async (t) => {
+      const { submit } = await controllerFor(t);
+      const flow = await submit({
+        templates: [
+          {
+            name: 'say',
+            container: shell('echo hi > /tmp/p'),
+            outputs: parameterOutputs({ p: '/tmp/p' }),
+          },
+        ],
+      });
+      const { phase, nodes } = await flow.ended();
+      expect([phase, valuesOf(nodes[0])]).toEqual(['Succeeded', { p: 'hi' }]);
     });
-    const { phase, nodes } = await flow.ended();
-    expect([phase, valuesOf(nodes[0])]).toEqual(['Succeeded', { p: 'hi' }]);
-  });
-});
+  },
+);

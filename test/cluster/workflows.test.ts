@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { BUSYBOX } from '../support/cluster/api.ts';
-import { sharedController } from '../support/cluster/controller.ts';
+import { CONTROLLER_VARIABLES, sharedController } from '../support/cluster/controller.ts';
 import { LOOP, OUTPUTS } from '../support/cluster/endings.ts';
 import { shell } from '../support/cluster/step-pod.ts';
 import { valuesOf } from '../support/task-result.ts';
@@ -14,10 +14,8 @@ const CHECKPOINTS = {
   outputs: OUTPUTS,
 };
 
-describe.concurrent.for([
-  ['v4', sharedController()],
-  ['v3', sharedController({ variable: 'ARGO_V3_CONTROLLER_BIN' })],
-])('under a %s controller', ([, controllerFor]) => {
+describe.concurrent.for(CONTROLLER_VARIABLES)('under %s', (variable) => {
+  const controllerFor = sharedController({ variable });
   const submit = async (t, spec) => (await controllerFor(t)).submit(spec);
   const finish = async (t, ...templates) => (await submit(t, { templates })).ended();
 
@@ -105,7 +103,9 @@ describe.concurrent.for([
         {
           name: 'get',
           inputs: takes('ip'),
-          container: shell('wget -qO /tmp/p http://{{inputs.parameters.ip}}:8080/'),
+          container: shell(
+            `ip={{inputs.parameters.ip}}; case $ip in *:*) ip=[$ip];; esac; wget -qO /tmp/p http://$ip:8080/`,
+          ),
           outputs: OUTPUTS,
         },
       ],

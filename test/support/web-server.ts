@@ -28,7 +28,7 @@ export async function proxyServer(t, ...allowed) {
     const { hostname, port, origin } = new URL(`https://${url}`);
     if (!allowed.includes(origin)) return client.destroy();
     tunnels.push(url);
-    const far = connect(Number(port || 443), hostname, () => {
+    const far = connect(Number(port || 443), hostname.replace(/^\[|]$/g, ''), () => {
       client.write('HTTP/1.1 200 OK\r\n\r\n');
       client.pipe(far).pipe(client);
     });

@@ -1,10 +1,7 @@
 // Stands between one pod and the real API server, to inject faults.
 import { readFileSync } from 'node:fs';
 import { createServer, request as forward } from 'node:https';
-import { join } from 'node:path';
-import { NODE_IP } from './api.ts';
-
-export const labFile = (name) => join(process.env.ARGOEXEC_LAB, 'state', name);
+import { labFile, NODE_IP } from './api.ts';
 
 export async function apiProxy(t) {
   const [key, cert, ca] = ['server.key', 'server.crt', 'ca.crt'].map((name) =>

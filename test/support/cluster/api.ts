@@ -1,5 +1,6 @@
 // The lab cluster, as its administrator. `scripts/cluster run` sets the variables used here.
 import { execFile } from 'node:child_process';
+import { join } from 'node:path';
 import { Api, hasStatus } from '../../../src/kube/api.ts';
 import { connectByKubeconfig } from '../../../src/kube/kubeconfig.ts';
 import { exchange } from '../../../src/net/exchange.ts';
@@ -7,7 +8,8 @@ import { exchange } from '../../../src/net/exchange.ts';
 export const IMAGE = process.env.ARGOEXEC_IMAGE ?? 'localhost/argoexec:dev';
 export const BUSYBOX = 'localhost/busybox:lab';
 /** Pods reach servers of a test here. */
-export const NODE_IP = '10.244.0.1';
+export const NODE_IP = process.env.LAB_NODE_IP ?? '10.244.0.1';
+export const SERVICE_CIDR = process.env.LAB_SERVICE_CIDR;
 export const ARGO = '/apis/argoproj.io/v1alpha1';
 
 export function needsLab(t) {
@@ -16,6 +18,8 @@ export function needsLab(t) {
     process.env.ARGOEXEC_NO_LAB ?? 'needs the lab cluster: use npm test',
   );
 }
+
+export const labFile = (name) => join(process.env.ARGOEXEC_LAB, 'state', name);
 
 let admin;
 
@@ -48,6 +52,11 @@ export async function getText(path) {
       60_000,
     )
   ).body;
+}
+
+/** Runs a program among the node's own mounts. */
+export function onNode(...argv) {
+  return tool('scripts/cluster', 'node', process.env.ARGOEXEC_LAB, '--', ...argv);
 }
 
 /** Runs a tool of the lab, such as kubectl or ctr. It doesn't throw on a failure. */

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { afterAll } from 'vitest';
 import { eventually } from '../process.ts';
 import { get, IMAGE, needsLab, request } from './api.ts';
@@ -7,7 +7,8 @@ import { followPod } from './pods.ts';
 
 /**
  * Call this at the top of a test file. It gives a function of the test's context, which starts one
- * controller for the whole file, or skips the test.
+ * controller for the whole file, or skips the test. `since` is the first version that has the feature
+ * under test, such as 3.5.
  */
 export function sharedController(options) {
   let started;
@@ -16,8 +17,31 @@ export function sharedController(options) {
     const variable = options?.variable ?? 'ARGO_CONTROLLER_BIN';
     needsLab(t);
     t.skip(!process.env[variable], `needs Argo's controller: set ${variable}`);
+    t.skip(
+      versionOf(process.env[variable]) < (options?.since ?? 0),
+      `needs a controller of v${options?.since?.toFixed(1)} or later`,
+    );
     return (started ??= startController({ program: process.env[variable], ...options }));
   };
+}
+
+/** The variables that name controllers, without one that repeats another. */
+export const CONTROLLER_VARIABLES =
+  process.env.ARGO_CONTROLLER_BIN === process.env.ARGO_V3_CONTROLLER_BIN
+    ? ['ARGO_CONTROLLER_BIN']
+    : ['ARGO_CONTROLLER_BIN', 'ARGO_V3_CONTROLLER_BIN'];
+
+const versions = new Map();
+
+/** A controller's version as a number, such as 3.5. */
+function versionOf(program) {
+  if (!versions.has(program)) {
+    const text = String(execFileSync(program, ['version', '--short']));
+    const found = /v(\d+\.\d+)/.exec(text);
+    if (!found) throw new Error(`${program} doesn't tell its version: ${text}`);
+    versions.set(program, Number(found[1]));
+  }
+  return versions.get(program);
 }
 
 /** Argo's controller, in a namespace of its own. `config` holds keys of its ConfigMap. */
@@ -52,6 +76,7 @@ export async function startController({ program, image = IMAGE, config, rules, e
   child.stderr.on('data', (chunk) => (log = (log + chunk).slice(-100_000)));
   return {
     space,
+    version: versionOf(program),
     log: () => log,
     submit: (spec, metadata) => submit(space, spec, metadata),
     async stop() {

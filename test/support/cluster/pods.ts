@@ -9,12 +9,16 @@ const PATIENCE = { limitMs: 150_000, everyMs: 200 };
 /** A pod that a real controller made, as in `fixturePod('v4.1/sidecar')`. */
 export function fixturePod(name) {
   const text = readFileSync(new URL(`../../fixtures/pods/${name}.json`, import.meta.url), 'utf8');
-  return JSON.parse(text.replaceAll('localhost/argoexec:dev', IMAGE));
+  return JSON.parse(
+    text
+      .replaceAll('localhost/argoexec:dev', IMAGE)
+      .replaceAll('10.244.0.1:9000', process.env.LAB_S3_ENDPOINT),
+  );
 }
 
 /** Starts a template's pod in a namespace of its own. `change` may edit the pod first. */
-export async function startStep(t, template, { rules, change, ...options } = {}) {
-  const space = await testNamespace(t, rules);
+export async function startStep(t, template, { rules, variant, change, ...options } = {}) {
+  const space = await testNamespace(t, rules, variant);
   const pod = stepPod(template, options);
   change?.(pod);
   return startPod(space, pod);
@@ -36,7 +40,13 @@ export async function startPod(space, pod) {
     'POST',
     `${space.core}/pods`,
     JSON.parse(JSON.stringify(pod).replaceAll('"WORKFLOW_UID"', `"${owner.metadata.uid}"`)),
-  );
+  ).catch((error) => {
+    const refusal = /violates PodSecurity.*(hostPath|host namespaces|runAsUser=0)/.exec(
+      error.message,
+    );
+    if (refusal) space.skipTest?.(`Pod Security forbids this test's own pod: ${refusal[1]}`);
+    throw error;
+  });
   return followPod(space, pod);
 }
 

@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { isRoot, requirePackages } from '../../../scripts/build/tools.ts';
+import { urlHost } from '../listen.ts';
 import { scratchFolder } from '../process.ts';
 import { serve } from './proxy.ts';
 import { startServer } from './servers.ts';
@@ -118,7 +119,7 @@ export async function startSshd(t, host = '127.0.0.1') {
   const argvFor = (port) => ['/usr/sbin/sshd', '-De', '-f', '/dev/null', '-p', port, ...settings];
   const port = await startServer(t, argvFor, {}, host);
   return {
-    url: `ssh://root@${host}:${port}`,
+    url: `ssh://root@${urlHost(host)}:${port}`,
     key: read('user'),
     knownHosts: `[${host}]:${port} ${read('host.pub')}`,
   };

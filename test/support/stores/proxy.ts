@@ -2,13 +2,13 @@ import { createServer, request as plainRequest } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
 import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
-import { listen } from '../listen.ts';
+import { listen, urlHost } from '../listen.ts';
 
 /** An HTTP server, or with `tls` an HTTPS one, that ends with the test. */
 export async function serve(t, handler, { tls, host = '127.0.0.1' } = {}) {
   const server = tls ? createSecureServer(tls, handler) : createServer(handler);
   const port = await listen(t, server, host);
-  return { server, port, url: `${tls ? 'https' : 'http'}://${host}:${port}` };
+  return { server, port, url: `${tls ? 'https' : 'http'}://${urlHost(host)}:${port}` };
 }
 
 /**
