@@ -36,11 +36,12 @@ export async function withLab<T>(
   const prefix = [CLUSTER, ...ON_LAB];
   const wasUp = spawnSync(CLUSTER, [...ON_LAB, 'true']).status === 0;
   const archive = join(DIST, 'argoexec-linux.tar');
-  if (build) buildImage(build, { tag: IMAGE, output: archive, isOffline: true });
   // Now, because the tests that use them run where no mirror can be reached.
   requirePackages(['libfaketime', 'openssh-server']);
   try {
     if (!wasUp) startLab();
+    const spareKubectl = join(LAB, 'tools/bin/kubectl');
+    if (build) buildImage(build, { tag: IMAGE, output: archive, isOffline: true, spareKubectl });
     onLab(['ctr', 'images', 'import', archive]);
     await applyCrds();
     if (process.env.GVISOR_DIR) addGvisor(process.env.GVISOR_DIR);

@@ -1,9 +1,9 @@
 // Usage: npm run release [-- --offline]. Fills dist/release with binaries, Linux images and checksums.
-import { createHash } from 'node:crypto';
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { VERSION } from '../src/base/version.ts';
+import { writeChecksums } from './build/checksums.ts';
 import { buildImage } from './build/image.ts';
 import { buildLinux } from './build/linux.ts';
 import { DIST, PROJECT, runScript } from './build/tools.ts';
@@ -30,12 +30,6 @@ await runScript(async () => {
   copyFileSync(WINDOWS_PROGRAM, join(RELEASE, 'argoexec-windows-amd64.exe'));
   copyFileSync(WINDOWS_LICENCES, join(RELEASE, 'THIRD-PARTY-LICENSES-windows'));
   copyFileSync(join(PROJECT, 'LICENSE'), join(RELEASE, 'LICENSE'));
-  writeFileSync(join(RELEASE, 'SHA256SUMS'), readdirSync(RELEASE).map(checksumLine).join(''));
+  writeChecksums(RELEASE);
   console.error('Built dist/release');
 });
-
-function checksumLine(name: string): string {
-  return `${createHash('sha256')
-    .update(readFileSync(join(RELEASE, name)))
-    .digest('hex')}  ${name}\n`;
-}

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -11,24 +12,31 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    timeout-minutes: 40
+    timeout-minutes: 50
     # The lab cluster and Wine need root on Debian, and a /var/tmp that is no overlay.
     container:
-      image: node:20-bookworm
+      image: node:24-bookworm
       options: --privileged --cgroupns=host
       volumes:
         - scratch:/var/tmp
+        - containers:/var/lib/containers
     env:
       ARGO_CRDS_DIR: /var/tmp/crds
     steps:
       - uses: actions/checkout@v4.2.2
       - uses: mamba-org/setup-micromamba@v2.0.5
+      - uses: actions/setup-go@v5.5.0
+        with:
+          go-version-file: platform/linux/go/go.mod
+          cache-dependency-path: platform/linux/go/go.sum
       - name: Fetch Argo's CRDs
         run: |
           git clone -q --depth 1 --branch v4.1.2 https://github.com/argoproj/argo-workflows /var/tmp/argo
           mkdir -p "$ARGO_CRDS_DIR/minimal" "$ARGO_CRDS_DIR/full"
           cp /var/tmp/argo/manifests/base/crds/minimal/argoproj.io_*.yaml "$ARGO_CRDS_DIR/minimal"
           cp /var/tmp/argo/manifests/base/crds/full/argoproj.io_workflowtaskresults.yaml "$ARGO_CRDS_DIR/full"
+      # The tests then have the kubectl that is released, in place of the lab's.
+      - run: npm run image -- --offline
       - run: npm test
 
   cross-build:

@@ -4,7 +4,7 @@ import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build, transform } from 'esbuild';
 import { BUNDLE_GRPC_EXPORTER } from './grpc-plugin.ts';
-import { BUILD, PROJECT, run } from './tools.ts';
+import { BUILD, buildTime, PROJECT, run } from './tools.ts';
 
 export interface Bundle {
   /** The program's first script. */
@@ -89,7 +89,7 @@ function buildFacts(platform: string): Record<string, string> {
   const changes = git('status', '--porcelain');
   const tag = git('describe', '--tags', '--exact-match');
   return {
-    BuildDate: new Date().toISOString().replace(/\.\d+/, ''),
+    BuildDate: new Date(buildTime() * 1000).toISOString().replace(/\.\d+/, ''),
     GitCommit: git('rev-parse', 'HEAD') ?? 'unknown',
     GitTreeState: changes === undefined ? 'unknown' : changes === '' ? 'clean' : 'dirty',
     ...(tag && { GitTag: tag }),

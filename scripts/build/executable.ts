@@ -1,10 +1,11 @@
 import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { homedir, tmpdir } from 'node:os';
+import { basename, dirname, join } from 'node:path';
 import type { Bundle } from './bundle.ts';
 import type { Target } from './runtime.ts';
-import { nodePackage } from './runtime.ts';
-import { BUILD, requireProgram, run } from './tools.ts';
+import { nodePackage, trimmedNode } from './runtime.ts';
+import { BUILD } from './tools.ts';
 
 /** Makes one file of Node, the bundle and `extra` assets. */
 export async function buildExecutable(
@@ -16,11 +17,11 @@ export async function buildExecutable(
   // pkg's command line has no way to pass these settings.
   const sea = createRequire(import.meta.url)('@yao-pkg/pkg/lib-es5/sea.js').default;
   const draft = `${output}.draft`;
-  const home = process.env.HOME;
+  const { HOME: home = homedir(), TMPDIR: temporary = tmpdir() } = process.env;
   rmSync(draft, { force: true });
-  const pkgHome = seedPkgCache(target);
+  const HOME = seedPkgCache(target);
   try {
-    process.env.HOME = pkgHome;
+    Object.assign(process.env, { HOME, TMPDIR: dirname(bundle.loader) });
     await sea(bundle.loader, {
       targets: [
         {
@@ -31,6 +32,9 @@ export async function buildExecutable(
         },
       ],
       seaConfig: {
+        // The program records this path, so it must not tell where the project is. pkg works in
+        // a folder that it makes in TMPDIR.
+        main: `../${basename(bundle.loader)}`,
         assets: { ...bundle.assets, ...extra },
         // NODE_OPTIONS is the user's, and SIGUSR1 must not open a debugger.
         execArgvExtension: 'none',
@@ -38,7 +42,7 @@ export async function buildExecutable(
       },
     });
   } finally {
-    process.env.HOME = home;
+    Object.assign(process.env, { HOME: home, TMPDIR: temporary });
   }
   chmodSync(draft, 0o755);
   renameSync(draft, output);
@@ -59,17 +63,6 @@ function seedPkgCache(target: Target): string {
   mkdirSync(dirname(node), { recursive: true });
   for (const mark of [archive, `${archive}.ok`, `${node}.ok`]) writeFileSync(mark, '');
   rmSync(node, { force: true });
-  if (isWindows) symlinkSync(join(nodePackage(target), 'bin/node.exe'), node);
-  else stripNode(target, node);
+  symlinkSync(isWindows ? join(nodePackage(target), 'bin/node.exe') : trimmedNode(target), node);
   return home;
-}
-
-/** Node's symbol table is a seventh of its size. */
-function stripNode(target: Target, output: string): void {
-  const [strip, debianPackage] =
-    target.arch === process.arch
-      ? ['strip', 'binutils']
-      : ['aarch64-linux-gnu-strip', 'binutils-aarch64-linux-gnu'];
-  requireProgram(strip, debianPackage);
-  run(strip, ['-o', output, join(nodePackage(target), 'bin/node')]);
 }

@@ -1,4 +1,12 @@
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { createHash } from 'node:crypto';
 import { BUILD, run } from './tools.ts';
@@ -41,7 +49,9 @@ export function unpackForeignPackages(arch: string, packages: string[]): string 
   ]);
 
   for (const name of readdirSync(archives).filter((file) => file.endsWith('.deb'))) {
-    // As dpkg would, so that a file's licence can be found.
+    // As dpkg would, so that a file's package can be found.
+    const fields = run('dpkg-deb', ['--field', join(archives, name)]);
+    appendFileSync(join(draft, 'var/lib/dpkg/status'), `${fields}Status: install ok installed\n\n`);
     const files = run('dpkg-deb', ['--vextract', join(archives, name), draft]).replace(
       /^\.|\/$/gm,
       '',

@@ -1,11 +1,21 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { unpackForeignPackages } from './foreign-packages.ts';
-import { fetchKubectl, KUBECTL_COPYRIGHT } from './kubectl.ts';
+import { buildGoTool, isGoToolBuilt } from './go-tools.ts';
+import { writePackageRecords } from './licences.ts';
 import type { LinuxBuild } from './linux.ts';
 import type { Arch } from './tools.ts';
-import { BUILD, OWN_ARCH, PROJECT, requirePackages, requireProgram, run } from './tools.ts';
+import {
+  BUILD,
+  buildTime,
+  isInstalled,
+  OWN_ARCH,
+  PROJECT,
+  requirePackages,
+  requireProgram,
+  run,
+} from './tools.ts';
 
 export interface ImageOptions {
   tag: string;
@@ -13,6 +23,8 @@ export interface ImageOptions {
   /** Don't ask whether a registry is in reach. */
   isOffline: boolean;
   isNonRoot?: boolean;
+  /** A kubectl for tests to use, unless ours is compiled already: that takes minutes. */
+  spareKubectl?: string;
 }
 
 const ASSEMBLE_ROOT = join(PROJECT, 'platform/linux/assemble-root');
@@ -24,10 +36,11 @@ const ARGO_UID = 8737;
 /** Builds Dockerfile.linux, and writes an archive that `ctr` and `docker` can load. */
 export function buildImage(
   build: LinuxBuild,
-  { tag, output, isOffline, isNonRoot }: ImageOptions,
+  { tag, output, isOffline, isNonRoot, spareKubectl }: ImageOptions,
 ): void {
-  layOutOwnFiles(build);
-  const tool = succeeds('docker', ['info'], 10_000) ? 'docker' : 'buildah';
+  layOutOwnFiles(build, spareKubectl);
+  const tool =
+    !isInstalled('buildah') && succeeds('docker', ['info'], 10_000) ? 'docker' : 'buildah';
   if (tool === 'buildah') requireProgram('buildah', 'buildah');
   // The Dockerfile's first stage runs programs, which for another processor would need an emulator.
   const usesRegistry =
@@ -38,6 +51,8 @@ export function buildImage(
     `--platform=linux/${build.arch}`,
     `--build-arg=TARGETARCH=${build.arch}`,
     `--build-arg=RUN_AS=${isNonRoot ? ARGO_UID : 0}`,
+    // With every time the same, so is the digest.
+    ...(tool === 'buildah' ? [`--timestamp=${buildTime()}`, '--identity-label=false'] : []),
     ...(usesRegistry ? [] : [`--build-context=base=${assembleBase(build.arch)}`]),
   ];
   run(tool, ['build', '-f', 'Dockerfile.linux', ...options, '-t', tag, '.'], { cwd: PROJECT });
@@ -47,16 +62,23 @@ export function buildImage(
   run(tool, ['rmi', tag]);
 }
 
-function layOutOwnFiles({ arch, shim, program, licences }: LinuxBuild): void {
+function layOutOwnFiles(build: LinuxBuild, spareKubectl: string | undefined): void {
+  const { arch, shim, program, licences, packages } = build;
   const folder = join(BUILD, 'image', arch);
   rmSync(folder, { recursive: true, force: true });
   cpSync(shim, join(folder, 'bin/argoexec'));
   cpSync(program, join(folder, 'libexec/argoexec'));
   cpSync(join(PROJECT, 'LICENSE'), join(folder, 'usr/share/doc/argoexec/LICENSE'));
   cpSync(licences, join(folder, 'usr/share/doc/argoexec/THIRD-PARTY-LICENSES'));
-  cpSync(fetchKubectl(arch), join(folder, 'usr/bin/kubectl'));
-  mkdirSync(join(folder, 'usr/share/doc/kubectl'));
-  writeFileSync(join(folder, 'usr/share/doc/kubectl/copyright'), KUBECTL_COPYRIGHT);
+  writePackageRecords(join(folder, 'usr/share/argoexec/packages'), packages);
+  cpSync(buildGoTool('gojq', arch), folder, { recursive: true });
+  if (spareKubectl && !isGoToolBuilt('kubectl', arch)) {
+    cpSync(spareKubectl, join(folder, 'usr/bin/kubectl'), { dereference: true });
+  } else {
+    cpSync(buildGoTool('kubectl', arch), folder, { recursive: true });
+  }
+  // Any UID may run the image, whatever the builder's umask was.
+  run('chmod', ['-R', 'u=rwX,go=rX', folder]);
 }
 
 function assembleBase(arch: Arch): string {

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { bundle } from './bundle.ts';
 import { buildExecutable } from './executable.ts';
-import { thirdPartyLicences } from './licences.ts';
+import { bundledPackages, thirdPartyLicences } from './licences.ts';
 import { buildShim } from './shim.ts';
 import type { Arch } from './tools.ts';
 import { DIST, OWN_ARCH } from './tools.ts';
@@ -12,6 +12,8 @@ export interface LinuxBuild {
   program: string;
   shim: string;
   licences: string;
+  /** The folders of the npm packages in the program. */
+  packages: string[];
 }
 
 export async function buildLinux(arch = OWN_ARCH): Promise<LinuxBuild> {
@@ -21,6 +23,7 @@ export async function buildLinux(arch = OWN_ARCH): Promise<LinuxBuild> {
   const shim = buildShim(arch);
   const code = await bundle(`linux/${arch}`);
   await buildExecutable(target, code, { shim }, program);
-  writeFileSync(licences, thirdPartyLicences(target, code.inputs));
-  return { arch, program, shim, licences };
+  const packages = bundledPackages(code.inputs);
+  writeFileSync(licences, thirdPartyLicences(target, packages));
+  return { arch, program, shim, licences, packages };
 }

@@ -1,16 +1,53 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { cached } from './cache.ts';
 import { crossCompileShim } from './cross-shim.ts';
 import type { Arch } from './tools.ts';
 import { BUILD, isInstalled, OWN_ARCH, PROJECT, requireProgram, run } from './tools.ts';
 
 const DECLARATION = /declare function (\w+)\(([^)]*)\)/g;
+const RELATIVE_IMPORT = /(?<=['"])\.\.?\/[^'"]+\.ts(?=['"])/g;
+const ENTRY = join(PROJECT, 'src/shim/main.ts');
+/** What decides the shim's bytes, apart from its TypeScript. */
+const RECIPE = [
+  'platform/linux/syscalls.c',
+  'platform/linux/link',
+  'scripts/build/shim.ts',
+  'scripts/build/cross-shim.ts',
+  'tsconfig.json',
+  'node_modules/scriptc/package.json',
+].map((file) => join(PROJECT, file));
 
-/** Compiles the static program, and gives its path. */
+interface Toolchain {
+  compiler: string;
+  target: string;
+  libc: string;
+}
+
+/** Gives the path of the static program. It is half of a build's work, and seldom changes. */
 export function buildShim(arch: Arch): string {
+  const toolchain = chooseToolchain();
+  const recipe = [...RECIPE, ...[toolchain.libc].filter(existsSync), ...sourcesOf(ENTRY)];
+  const built = cached(`shim-${arch}-${toolchain.compiler}`, recipe, (folder) => {
+    copyFileSync(compile(arch, toolchain), join(folder, 'argoexec'));
+  });
+  return join(built, 'argoexec');
+}
+
+/** A file and all that it imports. A bundler's list would lack the files that give only types. */
+export function sourcesOf(entry: string): Set<string> {
+  const files = new Set([entry]);
+  for (const file of files) {
+    for (const [path] of readFileSync(file, 'utf8').matchAll(RELATIVE_IMPORT)) {
+      files.add(join(dirname(file), path));
+    }
+  }
+  return files;
+}
+
+function compile(arch: Arch, { compiler, target }: Toolchain): string {
   const folder = join(BUILD, 'shim', arch);
   const output = join(folder, 'argoexec');
-  const { compiler, target } = chooseToolchain();
   mkdirSync(folder, { recursive: true });
 
   const source = join(PROJECT, 'platform/linux/syscalls.c');
@@ -24,7 +61,7 @@ export function buildShim(arch: Arch): string {
     SHIM_CC: compiler,
   };
   const scriptc = (...args: string[]): void => {
-    const build = ['build', join(PROJECT, 'src/shim/main.ts'), '--ffi', join(folder, 'ffi.json')];
+    const build = ['build', ENTRY, '--ffi', join(folder, 'ffi.json')];
     run(process.execPath, [join(PROJECT, 'node_modules/.bin/scriptc'), ...build, ...args], { env });
   };
   if (arch === OWN_ARCH) {
@@ -37,14 +74,16 @@ export function buildShim(arch: Arch): string {
 }
 
 /** musl makes the smaller program, but without root an installed gcc saves the user a step. */
-function chooseToolchain(): { compiler: string; target: string } {
+function chooseToolchain(): Toolchain {
   const processor = process.arch === 'arm64' ? 'aarch64' : 'x86_64';
   try {
     requireProgram('musl-gcc', 'musl-tools');
-    return { compiler: 'musl-gcc', target: `${processor}-linux-musl` };
+    const target = `${processor}-linux-musl`;
+    return { compiler: 'musl-gcc', target, libc: `/usr/lib/${target}/libc.a` };
   } catch (error) {
-    if (!isInstalled('gcc') || !run('gcc', ['-print-file-name=libc.a']).includes('/')) throw error;
-    return { compiler: 'gcc', target: `${processor}-linux-gnu` };
+    const libc = isInstalled('gcc') ? run('gcc', ['-print-file-name=libc.a']).trim() : '';
+    if (!libc.includes('/')) throw error;
+    return { compiler: 'gcc', target: `${processor}-linux-gnu`, libc };
   }
 }
 

@@ -21,6 +21,15 @@ export function run(program: string, args: string[], options: SpawnSyncOptions =
   throw new Error(`${program} failed: ${cause}`);
 }
 
+/** The time that builds record, in seconds. It is the commit's, so that they can be repeated. */
+export function buildTime(): number {
+  const committed = (): string =>
+    String(spawnSync('git', ['log', '-1', '--format=%ct'], { cwd: PROJECT }).stdout ?? '');
+  const text = process.env.SOURCE_DATE_EPOCH || committed();
+  if (!/^\d*$/.test(text.trim())) throw new Error('SOURCE_DATE_EPOCH is not a number of seconds');
+  return Number(text);
+}
+
 export function parseArch(text: string): Arch {
   if (text === OWN_ARCH || text === 'arm64') return text;
   throw new Error(

@@ -2,7 +2,7 @@ import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { bundle } from './bundle.ts';
 import { buildExecutable } from './executable.ts';
-import { thirdPartyLicences } from './licences.ts';
+import { bundledPackages, thirdPartyLicences, writePackageRecords } from './licences.ts';
 import type { Target } from './runtime.ts';
 import { BUILD, DIST, PROJECT, requireProgram, run } from './tools.ts';
 import { checkImports } from './windows-imports.ts';
@@ -30,8 +30,9 @@ export async function buildWindows(): Promise<void> {
   const code = await bundle('windows/amd64');
   await buildExecutable(TARGET, code, assets, WINDOWS_PROGRAM);
   for (const file of [WINDOWS_PROGRAM, WINDOWS_ADDON, join(PS_LIST, LISTER)]) checkImports(file);
-  const licences = thirdPartyLicences(TARGET, [...code.inputs, 'node_modules/ps-list/index.js']);
-  writeFileSync(WINDOWS_LICENCES, licences);
+  const packages = bundledPackages([...code.inputs, 'node_modules/ps-list/index.js']);
+  writeFileSync(WINDOWS_LICENCES, thirdPartyLicences(TARGET, packages));
+  writePackageRecords(join(dirname(WINDOWS_PROGRAM), 'packages'), packages);
   copyFileSync(join(PROJECT, 'LICENSE'), join(dirname(WINDOWS_PROGRAM), 'LICENSE'));
 }
 
