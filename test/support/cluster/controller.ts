@@ -44,27 +44,29 @@ function versionOf(program) {
   return versions.get(program);
 }
 
-/** Argo's controller, in a namespace of its own. `config` holds keys of its ConfigMap. */
-export async function startController({ program, image = IMAGE, config, rules, env }) {
+/**
+ * Argo's controller, in a namespace of its own. `config` holds keys of its ConfigMap. `data` is the
+ * whole ConfigMap instead, which must then name the image.
+ */
+export async function startController({ program, image = IMAGE, config, data, rules, env }) {
   const space = await createNamespace(rules);
   const settings = {
     metricsConfig: { enabled: false },
     telemetryConfig: { enabled: false },
     ...config,
   };
-  const data = Object.fromEntries(
+  const keys = Object.fromEntries(
     Object.entries(settings).map(([key, value]) => [key, JSON.stringify(value)]),
   );
   await request('POST', `${space.core}/configmaps`, {
     metadata: { name: 'workflow-controller-configmap' },
-    data,
+    data: data ?? keys,
   });
   const args = [
     '--namespaced',
     '-n',
     space.name,
-    '--executor-image',
-    image,
+    ...(data ? [] : ['--executor-image', image]),
     '--executor-image-pull-policy',
     'Never',
   ];
