@@ -14,6 +14,12 @@ spec:
       inputs:
         parameters:
           - name: who
+        # `argoexec run` removes an input afterwards, so this example leaves no file behind.
+        artifacts:
+          - name: greeting
+            path: /tmp/greeting-{{workflow.uid}}
+            raw:
+              data: 'hello, '
       script:
         image: busybox:1.37
         command: [sh]
@@ -25,10 +31,10 @@ spec:
             echo "$part/3" > "$ARGO_PROGRESS_FILE"
             sleep 0.2
           done
-          echo "hello, $WHO" > /tmp/argoexec-greeting
+          echo "$WHO" >> {{inputs.artifacts.greeting.path}}
           echo $((6 * 7))
       outputs:
         parameters:
           - name: greeting
             valueFrom:
-              path: /tmp/argoexec-greeting
+              path: /tmp/greeting-{{workflow.uid}}

@@ -2,16 +2,6 @@ import type { Command } from 'commander';
 import type { Context } from './context.ts';
 
 export function addArtifactCommands(program: Command, context: () => Context): void {
-  program.commands
-    .find((command) => command.name() === 'run')
-    ?.option(
-      '--artifact <name=path>',
-      'a file or folder to use as an input artifact; may be repeated',
-      (value: string, earlier: string[] = []) => [...earlier, value],
-    )
-    .option('--artifact-dir <folder>', 'where outputs without a location go (default: artifacts)')
-    .option('--secrets-dir <folder>', "holds the stores' secrets, each at NAME/KEY");
-
   program
     .command('supervisor')
     .description('do the work of init and wait in a pod that has no init container')

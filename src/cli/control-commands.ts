@@ -2,6 +2,15 @@ import type { Command } from 'commander';
 import type { Context } from './context.ts';
 
 export function addControlCommands(program: Command, context: () => Context): void {
+  program
+    .command('doctor')
+    .description("say what would go wrong for a namespace's steps, with read access only")
+    .option('--image <name>', 'the executor image to switch to (default: the present one)')
+    .option('--service-account <name>', "the steps' account (default: those that workflows use)")
+    .option('--controller-namespace <name>', "where Argo's controller is (default: found)")
+    .option('-o, --output <format>', 'table or json', 'table')
+    .action(async (options) => (await import('./commands/doctor.ts')).doctor(context(), options));
+
   const control = program
     .command('control')
     .description("change a running workflow from an operator's machine, and clear what is stuck");

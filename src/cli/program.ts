@@ -4,13 +4,14 @@ import { CONNECTION_FLAGS, GENERAL_FLAGS } from '../pod/flags.ts';
 import { addArtifactCommands } from './artifact-commands.ts';
 import type { Context } from './context.ts';
 import { addControlCommands } from './control-commands.ts';
+import { addRunCommand } from './run-command.ts';
 import { addTemplateCommands } from './template-commands.ts';
 
 /** Each command's code loads only when it runs. */
 export function buildProgram(context: () => Context): Command {
   const program = new Command('argoexec')
     .description(
-      'An executor for Argo Workflows. Apart from run, control and version, the controller calls these commands.',
+      'An executor for Argo Workflows. Apart from run, control, doctor and version, the controller calls these commands.',
     )
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => {} })
@@ -20,23 +21,7 @@ export function buildProgram(context: () => Context): Command {
   for (const flag of CONNECTION_FLAGS)
     program.addOption(toOption(flag).helpGroup('API connection:'));
 
-  program
-    .command('run')
-    .description('run one step on this machine, with no cluster, and print its task result')
-    .argument(
-      '<file>',
-      'a Workflow, a WorkflowTemplate or a bare template, in YAML or JSON; - is stdin',
-    )
-    .option('--template <name>', 'the template to run (default: the entrypoint)')
-    .option(
-      '-p, --parameter <name=value>',
-      'a workflow or input parameter; may be repeated',
-      collect,
-    )
-    .option('--deadline <duration>', 'stop the step after this long, as in 30s')
-    .action(async (file: string, options) =>
-      (await import('./commands/run.ts')).run(context(), file, options),
-    );
+  addRunCommand(program, context);
 
   program
     .command('init')

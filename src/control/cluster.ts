@@ -1,15 +1,24 @@
+import { messageOf } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
 import { field, itemsOf, textOf } from '../base/json.ts';
 import type { Log } from '../base/log.ts';
+import type { RetryPolicy } from '../base/retry.ts';
+import { retry } from '../base/retry.ts';
 import type { Api, Method } from '../kube/api.ts';
 import { hasStatus } from '../kube/api.ts';
-import { isTransient, withRetries } from '../kube/retry.ts';
+import { isTransient } from '../net/transient.ts';
 import type { ExecTarget } from './exec.ts';
 
 const PAGE_SIZE = 500;
 /** A person is waiting, and every command can be repeated. */
 const RETRY_LIMIT_MS = 5000;
 const EXPIRED = 410;
+/** By the plurals of their resources. Any other is in the core group. */
+const GROUPS = [
+  [/workflow/, 'argoproj.io/v1alpha1'],
+  [/role/, 'rbac.authorization.k8s.io/v1'],
+  [/^deployments$/, 'apps/v1'],
+] as const;
 
 /** One namespace, as the operator's commands use it. */
 export class Cluster {
@@ -17,35 +26,31 @@ export class Cluster {
   readonly log: Log;
   private readonly api: Api;
 
-  constructor(api: Api, log: Log) {
+  constructor(api: Api, log: Log, namespace = api.connection.namespace) {
     this.api = api;
     this.log = log;
-    this.namespace = api.connection.namespace;
+    this.namespace = namespace;
   }
 
-  /** The path of pods or of one of Argo's collections, or of one object in it. */
+  /** Another namespace. The empty name stands for all of them, and for what is in none. */
+  in(namespace: string): Cluster {
+    return new Cluster(this.api, this.log, namespace);
+  }
+
+  /** The path of a collection, or of one object in it. */
   path(plural: string, name?: string): string {
-    const collection =
-      plural === 'pods'
-        ? `/api/v1/namespaces/${encodeURIComponent(this.namespace)}/pods`
-        : this.api.argoPath(plural);
+    const [, group] = GROUPS.find(([pattern]) => pattern.test(plural)) ?? [];
+    const scope = this.namespace && `/namespaces/${encodeURIComponent(this.namespace)}`;
+    const collection = `${group ? `/apis/${group}` : '/api/v1'}${scope}/${plural}`;
     return name === undefined ? collection : `${collection}/${encodeURIComponent(name)}`;
   }
 
-  async request(method: Method, path: string, body?: object): Promise<Json> {
-    const endAt = performance.now() + RETRY_LIMIT_MS;
-    let mayPass = true;
-    const retrying = {
-      giveUpAt: () => (mayPass ? endAt : 0),
-      log: this.log,
-      doing: `${method} ${path}`,
+  request(method: Method, path: string, body?: object): Promise<Json> {
+    const policy: RetryPolicy = {
+      patienceMs: (error) => (isTransient(error) ? RETRY_LIMIT_MS : 0),
+      onRetry: (error) => this.log.warn(`failed to ${method} ${path}`, { error: messageOf(error) }),
     };
-    return withRetries(retrying, () =>
-      this.api.request(method, path, body).catch((error: unknown) => {
-        mayPass = isTransient(error);
-        throw error;
-      }),
-    );
+    return retry(policy, () => this.api.request(method, path, body));
   }
 
   /** Undefined if there is no such object. */

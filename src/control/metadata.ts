@@ -1,3 +1,4 @@
+import { textAt } from '../base/json-path.ts';
 import type { Json } from '../base/json.ts';
 import { field, isObject, itemsOf, textOf } from '../base/json.ts';
 
@@ -29,14 +30,6 @@ export function readMetadata(object: Json): Metadata {
     labels: argoEntries(field(metadata, 'labels')),
     annotations: argoEntries(field(metadata, 'annotations')),
   };
-}
-
-export function jsonAt(json: Json, ...names: string[]): Json {
-  return names.reduce(field, json);
-}
-
-export function textAt(json: Json, ...names: string[]): string {
-  return textOf(jsonAt(json, ...names));
 }
 
 /** NaN for an absent time, so that every comparison with it is false. */

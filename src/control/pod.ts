@@ -1,4 +1,5 @@
 import { quote } from '../base/errors.ts';
+import { jsonAt, textAt } from '../base/json-path.ts';
 import type { Json } from '../base/json.ts';
 import { field, isPresent, itemsOf, numberOf, textOf } from '../base/json.ts';
 import { parseTemplate } from '../channel/template.ts';
@@ -6,7 +7,7 @@ import { mainNames, WAIT } from '../pod/template.ts';
 import { WORKFLOW_LABEL } from '../taskresult/report.ts';
 import type { Cluster } from './cluster.ts';
 import type { Metadata } from './metadata.ts';
-import { jsonAt, readMetadata, textAt, timeAt } from './metadata.ts';
+import { readMetadata, timeAt } from './metadata.ts';
 
 /** What a command is about: a namespace, a workflow, or one of its pods. */
 export interface Scope {

@@ -1,10 +1,11 @@
 import { brotliDecompressSync, gunzipSync, zstdDecompressSync } from 'node:zlib';
 import { quote } from '../base/errors.ts';
+import { jsonAt, textAt } from '../base/json-path.ts';
 import type { Json } from '../base/json.ts';
 import { field, flagOf, isPresent, numberOf, parseJson } from '../base/json.ts';
 import type { Cluster } from './cluster.ts';
 import type { Metadata } from './metadata.ts';
-import { entriesOf, jsonAt, readMetadata, textAt, timeAt } from './metadata.ts';
+import { entriesOf, readMetadata, timeAt } from './metadata.ts';
 
 export interface Workflow extends Metadata {
   isCompleted: boolean;

@@ -1,4 +1,4 @@
-// With no container to hold them, a step's inputs go to their paths on this machine for the time of the run.
+// The artifact folder stands in for a repository, and the user's files for other steps' outputs.
 import { cpSync, existsSync, lstatSync, realpathSync, rmdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fetchFile, localFile } from '../artifacts/load/from-file.ts';
@@ -9,47 +9,86 @@ import type { Destination } from '../artifacts/save/destination.ts';
 import { pathDestination } from '../artifacts/save/to-path.ts';
 import type { ArtifactSpec } from '../artifacts/spec.ts';
 import { quote } from '../base/errors.ts';
-import type { StopSignals } from '../osspecific/system.ts';
+import { field } from '../base/json.ts';
+import { isFull } from '../stores/location.ts';
+import { readLocation } from '../stores/read-location.ts';
 import type { Step } from '../wait/step.ts';
-import { splitPair } from './pairs.ts';
 
-export interface ArtifactOptions {
-  /** Each is `name=path`. */
-  artifact?: string[];
-  artifactDir?: string;
-  secretsDir?: string;
+export interface ArtifactRequest {
+  /** Paths of this machine, by the input that they supply. */
+  artifacts: Map<string, string>;
+  artifactFolder: string;
 }
 
-const DEFAULT_FOLDER = 'artifacts';
-
-/** Disposal removes the inputs. */
-export async function prepareArtifacts(
+/** With no container to hold them, inputs go to their paths on this machine, and disposal removes them. */
+export async function loadLocalInputs(
   { template, stores }: Step,
-  options: ArtifactOptions,
-  signals: StopSignals,
+  request: ArtifactRequest,
+  isInContainer: boolean,
+  signal: AbortSignal,
 ): Promise<Disposable> {
-  const supplied = new Map((options.artifact ?? []).map((text) => splitPair('--artifact', text)));
-  for (const name of supplied.keys()) {
+  for (const name of request.artifacts.keys()) {
     if (template.inputArtifacts.some((input) => input.name === name)) continue;
     throw new Error(`--artifact: the template has no input artifact ${quote(name)}`);
   }
   using cleanUp = new DisposableStack();
   for (const { name, path } of template.inputArtifacts) {
-    if (path !== '') cleanUp.defer(claim(name, resolve(path)));
+    if (path !== '' && !isInContainer) cleanUp.defer(claim(name, resolve(path)));
   }
-  const signal = AbortSignal.any([signals.stop, signals.kill]);
-  await loadInputs(
-    template,
-    { ...stores, signal },
-    {
-      destinationOf: ({ path }) => resolve(path),
-      originOf(spec) {
-        const path = supplied.get(spec.name);
-        return path === undefined ? undefined : localOrigin(path, spec, signal);
-      },
-    },
-  );
+  const hasRepository = readLocation(field(template.json, 'archiveLocation')) !== undefined;
+  const originOf = (spec: ArtifactSpec): Origin | undefined => {
+    const given = request.artifacts.get(spec.name);
+    // A mistyped path must not pass for an optional input that is missing.
+    if (given !== undefined) return localOrigin(given, spec, signal);
+    const location = readLocation(spec.json);
+    if (location && (isFull(location) || hasRepository)) return undefined;
+    const kept = location?.key ? versionsOf(request, location.key) : undefined;
+    if (kept?.newest !== undefined) {
+      console.error(`Loading ${kept.newest}`);
+      return localOrigin(kept.newest, spec, signal);
+    }
+    if (spec.isOptional)
+      return { description: kept?.next ?? spec.name, find: async () => undefined };
+    throw new Error(
+      `${kept ? `there is no ${kept.next}; ` : ''}give it with --artifact ${spec.name}=PATH`,
+    );
+  };
+  // As in a pod, whose containers may each have another user.
+  const umask = isInContainer ? process.umask(0) : undefined;
+  try {
+    const destinationOf = isInContainer ? undefined : ({ path }: ArtifactSpec) => resolve(path);
+    await loadInputs(template, { ...stores, signal }, { destinationOf, originOf });
+  } finally {
+    if (umask !== undefined) process.umask(umask);
+  }
   return cleanUp.move();
+}
+
+/** Never over files of the user's: a step's output may have any name. */
+export function keepLocally(request: ArtifactRequest, key: string): Destination {
+  const path = versionsOf(request, key).next;
+  const { description, writeFile, writeFolder } = pathDestination(path);
+  const announce = (): void => console.error(`Saved ${path}`);
+  return {
+    description,
+    writeFile: (bytes, expected) => writeFile(bytes, expected).then(announce),
+    writeFolder: (items, isLast) => writeFolder(items, isLast).then(announce),
+  };
+}
+
+/** The files of a key are `NAME`, `2-NAME` and so on. No key leads out of the folder. */
+function versionsOf(
+  { artifactFolder }: ArtifactRequest,
+  key: string,
+): { newest: string | undefined; next: string } {
+  const parts = key.split(/[/\\]/).filter((part) => !/^\.{0,2}$/.test(part));
+  if (parts.length === 0) throw new Error(`the key ${quote(key)} names no file`);
+  const first = join(artifactFolder, ...parts);
+  let [newest, next]: [string | undefined, string] = [undefined, first];
+  for (let count = 2; lstatSync(next, { throwIfNoEntry: false }); count++) {
+    [newest, next] = [next, join(dirname(first), `${count}-${basename(first)}`)];
+  }
+  return { newest, next };
 }
 
 /** Gives what removes the input, and the folders that were made for it if they are empty then. */
@@ -80,26 +119,11 @@ function localOrigin(path: string, spec: ArtifactSpec, signal: AbortSignal): Ori
     });
   return {
     description: path,
-    // A mistyped path must not pass for an optional input that is missing.
     find: async () => async (scratch, access) => {
       if (statSync(path).isFile())
         return fetchFile(localFile(path, copy), spec, scratch, access, signal);
       await copy(join(scratch, 'copy'));
       return Buffer.from(join(scratch, 'copy'));
     },
-  };
-}
-
-/** Never over files of the user's: a step's output may have any name. */
-export function keepLocally(options: ArtifactOptions, key: string): Destination {
-  const [folder, name] = [options.artifactDir ?? DEFAULT_FOLDER, basename(key)];
-  let path = join(folder, name);
-  for (let count = 2; existsSync(path); count++) path = join(folder, `${count}-${name}`);
-  const { description, writeFile, writeFolder } = pathDestination(path);
-  const announce = (): void => console.error(`Saved ${path}`);
-  return {
-    description,
-    writeFile: (bytes, expected) => writeFile(bytes, expected).then(announce),
-    writeFolder: (items, isLast) => writeFolder(items, isLast).then(announce),
   };
 }

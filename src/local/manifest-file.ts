@@ -1,21 +1,46 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
+import type { ScalarTag } from 'yaml';
 import { LineCounter, parseAllDocuments } from 'yaml';
 import { messageOf, reasonOf } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
+import { field, isObject, itemsOf, textOf } from '../base/json.ts';
 
-/** The documents of a YAML or JSON file, without the empty ones. `-` is stdin. */
+/** Kubernetes reads `mode: 0644` as YAML 1.1 does. */
+const OCTAL: ScalarTag = {
+  tag: 'tag:yaml.org,2002:int',
+  default: true,
+  test: /^0[0-7]+$/,
+  resolve: (text) => Number.parseInt(text, 8),
+};
+
+/** A number would lose the last digits of an ID. */
+const LONG_INTEGER: ScalarTag = { ...OCTAL, test: /^-?[1-9]\d{15,}$/, resolve: (text) => text };
+
+/** The objects of a YAML or JSON file, with those of a `List` in its place. `-` is stdin. */
 export function readManifests(file: string): Json[] {
   const name = file === '-' ? 'stdin' : file;
+  return parseManifests(name, readText(file));
+}
+
+export function parseManifests(name: string, text: string): Json[] {
+  return parseDocuments(name, text).flatMap((value) => objectsOf({ value, at: `${name}: ` }));
+}
+
+export function readText(file: string): string {
+  return decode(file, readBytes(file)).replace(/\r\n?/g, '\n');
+}
+
+export function parseDocuments(name: string, text: string): unknown[] {
   const lineCounter = new LineCounter();
-  const text = decode(name, readBytes(file)).replace(/\r\n?/g, '\n');
   const documents = parseAllDocuments(text, {
     lineCounter,
     merge: true,
+    customTags: (tags) => [OCTAL, LONG_INTEGER, ...tags],
     prettyErrors: false,
     logLevel: 'error',
   });
-  const values = documents.map((document): unknown => {
+  return documents.map((document): unknown => {
     const [error] = document.errors;
     if (error) {
       const { line, col } = lineCounter.linePos(error.pos[0]);
@@ -27,7 +52,15 @@ export function readManifests(file: string): Json[] {
       throw new Error(`${name}: ${messageOf(cause)}`, { cause });
     }
   });
-  return values.filter((value) => value !== null).map((value) => ({ value, at: `${name}: ` }));
+}
+
+export function kindOf(manifest: Json): string {
+  return textOf(field(manifest, 'kind'));
+}
+
+function objectsOf(json: Json): Json[] {
+  if (!isObject(json.value)) return [];
+  return json.value.kind === 'List' ? itemsOf(field(json, 'items')).flatMap(objectsOf) : [json];
 }
 
 function readBytes(file: string): Buffer {

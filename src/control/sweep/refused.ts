@@ -1,7 +1,8 @@
 // Agent and artifact GC pods whose service account lacks a permission.
+import { jsonAt, textAt } from '../../base/json-path.ts';
 import { field, flagOf } from '../../base/json.ts';
 import type { Cluster } from '../cluster.ts';
-import { entriesOf, jsonAt, PREFIX, textAt } from '../metadata.ts';
+import { entriesOf, PREFIX } from '../metadata.ts';
 import type { Pod } from '../pod.ts';
 import { isFinished, listPods } from '../pod.ts';
 import { subjectOf } from '../row.ts';

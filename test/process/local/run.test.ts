@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, inject, test } from 'vitest';
-import { scratchFolder, start } from '../../support/process.ts';
+import { describe, expect, test } from 'vitest';
+import { folderWith, startRun } from '../../support/local-run.ts';
 import { isComplete, parameterOutputs, valuesOf } from '../../support/task-result.ts';
 
 const WORKFLOW = `# a comment
@@ -27,34 +27,22 @@ spec:
       container: {command: [echo, '{{steps.one.outputs.result}}']}
 `;
 
-function startRun(t, content, ...args) {
-  const [cwd, TMPDIR] = [scratchFolder(t), scratchFolder(t)];
-  writeFileSync(
-    join(cwd, 'step.yaml'),
-    typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content),
-  );
-  return {
-    TMPDIR,
-    ...start(t, [inject('install').alone, 'run', 'step.yaml', ...args], {
-      cwd,
-      env: { TMPDIR },
-      detached: true,
-    }),
-  };
-}
-
-async function finish(running) {
-  const end = await running.ended;
-  return { ...end, result: end.stdout && JSON.parse(end.stdout) };
-}
-
-const run = (...args) => finish(startRun(...args));
+const startOn = (t, content, ...args) =>
+  startRun(t, folderWith(t, { 'step.yaml': content }), ['step.yaml', ...args]);
+const run = (...args) => startOn(...args).finished;
 const shell = (script, more) => ({ container: { command: ['sh', '-c', script] }, ...more });
 
 describe('run', () => {
-  test('gives the example a result, a parameter and progress, and leaves no scratch folder', async (t) => {
-    const running = startRun(t, readFileSync('examples/hello.yaml'), '-p', 'who=a=b');
-    const { code, result, stderr } = await finish(running);
+  test('gives the example a result, a parameter and progress, and leaves no file', async (t) => {
+    const uid = crypto.randomUUID();
+    const running = startOn(
+      t,
+      readFileSync('examples/hello.yaml'),
+      '-p',
+      'who=a=b',
+      `--set=workflow.uid=${uid}`,
+    );
+    const { code, result, stderr } = await running.finished;
     expect([code, isComplete(result), result.outputs.result, result.progress]).toEqual([
       0,
       true,
@@ -64,6 +52,8 @@ describe('run', () => {
     expect(valuesOf(result)).toEqual({ greeting: 'hello, a=b' });
     expect(stderr).toContain('the image (busybox:1.37) is not used');
     expect(readdirSync(running.TMPDIR)).toEqual([]);
+    const [{ valueFrom }] = result.outputs.parameters;
+    expect([valueFrom.path, existsSync(valueFrom.path)]).toEqual([`/tmp/greeting-${uid}`, false]);
   });
 
   test.for([
@@ -113,12 +103,65 @@ describe('run', () => {
     ];
     const template = {
       containerSet: { containers },
-      sidecars: [{ name: 'side', command: ['sleep', '600'] }],
+      sidecars: [
+        { name: 'side', command: ['sleep', '600'] },
+        { name: 'db', image: 'postgres' },
+      ],
     };
-    expect(await run(t, template)).toMatchObject({
-      code: 0,
-      result: { outputs: { result: 'by a' } },
+    const { code, result, stderr } = await run(t, template);
+    expect([code, result.outputs.result]).toEqual([0, 'by a']);
+    expect(stderr).toContain('The sidecar "side" runs on this machine too.');
+    expect(stderr).toContain('The sidecar "db" is not started');
+  });
+
+  test('runs init containers first, and ends with the code of one that fails', async (t) => {
+    const after = (script, ...args) =>
+      run(
+        t,
+        shell('cat made', { initContainers: [{ name: 'first', command: ['sh', '-c', script] }] }),
+        ...args,
+      );
+    expect((await after('echo early > made')).result.outputs.result).toBe('early');
+    expect(await after('exit 5')).toMatchObject({
+      code: 5,
+      stdout: '',
+      stderr: expect.stringContaining('"first" exited with 5'),
     });
+    expect((await after('sleep 600', '--deadline=500ms')).code).toBe(137);
+  });
+
+  test('warns of outputs that an earlier run wrote, and deletes none', async (t) => {
+    const outputs = { ...parameterOutputs({ p: 'p' }), artifacts: [{ name: 'a', path: 'a' }] };
+    const cwd = folderWith(t, {
+      'writes.yaml': shell('mkdir -p a; echo same | tee p > a/f', { outputs }),
+      'idle.yaml': shell('true', { outputs }),
+    });
+    const warnings = async (file) =>
+      (await startRun(t, cwd, [file]).finished).stderr.match(/Warning: output "\w"/g);
+    expect([await warnings('writes.yaml'), await warnings('writes.yaml')]).toEqual([null, null]);
+    expect(await warnings('idle.yaml')).toEqual(['Warning: output "p"', 'Warning: output "a"']);
+    expect(readFileSync(join(cwd, 'a/f'), 'utf8')).toBe('same\n');
+  });
+
+  test('keeps an output that has only a key in the artifact folder, where the next step finds it', async (t) => {
+    const artifacts = (path) => ({
+      artifacts: [{ name: 'a', path, s3: { key: '../runs/7/a.tgz' } }],
+    });
+    const cwd = folderWith(t, {
+      'first.yaml': shell('echo passed on > made', { outputs: artifacts('made') }),
+      'second.yaml': shell('cat taken', { inputs: artifacts('taken') }),
+    });
+    const runFile = (file) => startRun(t, cwd, [file, '--artifact-dir', 'kept']).finished;
+    expect((await runFile('second.yaml')).stderr).toContain('there is no kept/runs/7/a.tgz');
+    expect((await runFile('first.yaml')).stderr).toContain('Saved kept/runs/7/a.tgz');
+    expect((await runFile('second.yaml')).result.outputs.result).toBe('passed on');
+  });
+
+  test('takes parameters from a file, below those of -p', async (t) => {
+    const cwd = folderWith(t, { 'step.yaml': WORKFLOW, values: 'greeting: [1, a]\nwho: file' });
+    const args = ['step.yaml', '--template=say', '--parameter-file=values', '-p', 'who=flag'];
+    const { result } = await startRun(t, cwd, args).finished;
+    expect(result.outputs.result).toBe('[1,"a"] flag {{ .Values.x }}');
   });
 
   test('exits 64 if an output is missing', async (t) => {
@@ -135,7 +178,7 @@ describe('run', () => {
   });
 
   test('turns Ctrl-C into SIGTERM, and a second one into a kill', async (t) => {
-    const running = startRun(
+    const running = startOn(
       t,
       shell("trap 'echo got TERM' TERM; echo up; while :; do sleep 0.1; done"),
     );
@@ -144,7 +187,7 @@ describe('run', () => {
       // A terminal signals the whole group.
       process.kill(-running.pid, 'SIGINT');
     }
-    expect(await finish(running)).toMatchObject({
+    expect(await running.finished).toMatchObject({
       code: 137,
       result: { outputs: { result: 'up\ngot TERM' } },
     });
@@ -163,6 +206,7 @@ describe('run', () => {
     ],
     [WORKFLOW, ['--template', 'constructor'], 'step.yaml has no template named "constructor"'],
     [WORKFLOW, ['--template', 'say', '-p', 'who'], '-p: "who" is not of the form name=value'],
+    [WORKFLOW, ['--template', 'say', '-p', 'woh=1'], 'the step has no parameter "woh"'],
     [WORKFLOW, ['--template', 'say', '--deadline', '30'], '--deadline: "30" is not a duration'],
     ['container:\n  command: [a\n  image: b\n', [], 'step.yaml: line 3, column'],
     ['container:\n  command: echo hi\n', [], 'step.yaml: container.command must be a list'],

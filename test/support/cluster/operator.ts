@@ -43,7 +43,18 @@ export async function operator(t, space, { without } = {}) {
     name,
     ROLE.rules.filter(({ resources }) => !resources.includes(without)),
   );
-  const { status } = await request('POST', `${space.core}/serviceaccounts/${name}/token`, {
+  const argoexec = await programAs(t, space, name);
+  const table = (...words) => argoexec('control', ...words);
+  const control = async (...words) => {
+    const { code, stdout, stderr } = await table(...words, '-o', 'json');
+    return { code, rows: stdout && JSON.parse(stdout), stderr };
+  };
+  return Object.assign(control, { table });
+}
+
+/** Gives a function that runs argoexec in the namespace, with a token of one of its service accounts. */
+export async function programAs(t, space, account) {
+  const { status } = await request('POST', `${space.core}/serviceaccounts/${account}/token`, {
     spec: {},
   });
   const folder = scratchFolder(t);
@@ -52,10 +63,5 @@ export async function operator(t, space, { without } = {}) {
   writeFileSync(join(folder, 'token'), status.token);
   writeFileSync(join(folder, 'config'), JSON.stringify(config));
   const flags = ['--kubeconfig', join(folder, 'config'), '-n', space.name];
-  const table = (...words) => run(t, [PROGRAM, 'control', ...words, ...flags]);
-  const control = async (...words) => {
-    const { code, stdout, stderr } = await table(...words, '-o', 'json');
-    return { code, rows: stdout && JSON.parse(stdout), stderr };
-  };
-  return Object.assign(control, { table });
+  return (...words) => run(t, [PROGRAM, ...flags, ...words]);
 }

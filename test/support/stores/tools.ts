@@ -7,7 +7,7 @@ import { BUILD, isInstalled } from '../../../scripts/build/tools.ts';
 const TOOLS = join(BUILD, 'stores');
 
 /** Runs a command once, for a folder under build/. Test files that run side by side take turns. */
-async function install(name, command) {
+export async function install(name, command) {
   const folder = join(TOOLS, name);
   const mark = `${folder}.installed`;
   if (existsSync(mark)) return folder;

@@ -1,0 +1,48 @@
+// On this machine an output's path outlives the run, so a step that writes nothing would seem to work.
+import { lstatSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { quote } from '../base/errors.ts';
+import type { Template } from '../pod/template.ts';
+
+/** Call it before the step. What it gives names the outputs with files that the step has not written since. */
+export function watchOutputs({ parameters, outputArtifacts }: Template): () => string[] {
+  const outputs = [...parameters, ...outputArtifacts].map(({ name, path }) => ({
+    name,
+    path,
+    before: stampsOf(path),
+  }));
+  return () =>
+    outputs.flatMap(({ name, path, before }) => {
+      const old = [...before]
+        .filter(([file, stamp]) => stampOf(file) === stamp)
+        .map(([file]) => file);
+      const [first] = old;
+      if (first === undefined) return [];
+      const more = old.length > 1 ? `, nor ${old.length - 1} more in ${path}` : '';
+      return `output ${quote(name)} holds what was there before this run: the step didn't write ${first}${more}. A pod would start without that, as --container does`;
+    });
+}
+
+function stampsOf(path: string): Map<string, string> {
+  try {
+    const files = lstatSync(path).isDirectory()
+      ? readdirSync(path, { recursive: true, withFileTypes: true })
+          .filter((entry) => !entry.isDirectory())
+          .map((entry) => join(entry.parentPath, entry.name))
+      : [path];
+    return new Map(files.map((file) => [file, stampOf(file) ?? '']));
+  } catch {
+    // It isn't there, or saving it will fail too, and say why.
+    return new Map();
+  }
+}
+
+/** No program can set the time of a file's last change, as it can that of its content. */
+function stampOf(file: string): string | undefined {
+  try {
+    const { ino, ctimeNs } = lstatSync(file, { bigint: true });
+    return `${ino} ${ctimeNs}`;
+  } catch {
+    return undefined;
+  }
+}

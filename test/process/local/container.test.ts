@@ -1,0 +1,187 @@
+// `run --container` on real podman, with a store of its own and no network to pull from.
+import { execFileSync } from 'node:child_process';
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { afterAll, describe, expect, test } from 'vitest';
+import { requirePackages } from '../../../scripts/build/tools.ts';
+import { folderWith, startRun } from '../../support/local-run.ts';
+import { needsProgram, needsRoot, run } from '../../support/process.ts';
+import { parameterOutputs, valuesOf } from '../../support/task-result.ts';
+
+const IMAGE = 'localhost/step:test';
+let home;
+let env;
+
+afterAll(() => home && fs.rmSync(home, { recursive: true, force: true }));
+
+function needsPodman(t) {
+  needsRoot(t);
+  needsProgram(t, 'podman');
+  if (home) return;
+  requirePackages(['busybox-static']);
+  home = fs.mkdtempSync(join(tmpdir(), 'podman-'));
+  env = {
+    CONTAINERS_CONF: join(home, 'containers.conf'),
+    CONTAINERS_STORAGE_CONF: join(home, 'storage.conf'),
+  };
+  fs.writeFileSync(
+    env.CONTAINERS_STORAGE_CONF,
+    `[storage]\ndriver = "vfs"\ngraphroot = "${home}/graph"\nrunroot = "${home}/run"\n`,
+  );
+  // The default limits are above what a machine without CAP_SYS_RESOURCE may grant.
+  fs.writeFileSync(
+    env.CONTAINERS_CONF,
+    `[containers]\nnetns = "none"\ndefault_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
+     [engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\nlock_type = "file"\ntmp_dir = "${home}/tmp"\n`,
+  );
+  const root = join(home, 'image');
+  for (const name of ['bin', 'tmp']) fs.mkdirSync(join(root, name), { recursive: true });
+  fs.chmodSync(join(root, 'tmp'), 0o1777);
+  fs.copyFileSync('/bin/busybox', join(root, 'bin/busybox'));
+  for (const name of ['sh', 'echo']) fs.symlinkSync('busybox', join(root, 'bin', name));
+  const changes = ['ENTRYPOINT=["echo"]', 'CMD=["from-the-image"]'].map((each) => `-c=${each}`);
+  execFileSync('podman', ['import', '-q', ...changes, '-', IMAGE], {
+    env: { ...process.env, ...env },
+    stdio: 'pipe',
+    input: execFileSync('tar', ['-cC', root, '.'], { maxBuffer: 2 ** 26 }),
+  });
+}
+
+function startIn(t, template, { files, args = [] } = {}) {
+  needsPodman(t);
+  const cwd = folderWith(t, { 'step.yaml': template, ...files });
+  return {
+    cwd,
+    ...startRun(t, cwd, ['step.yaml', '--container', ...args], {
+      env,
+      prefix: ['unshare', '--net'],
+    }),
+  };
+}
+
+const shell = (script, more) => ({ image: IMAGE, command: ['sh', '-ec', script], ...more });
+const mounts = (paths) => ({
+  volumeMounts: Object.entries(paths).map(([name, mountPath]) => ({ name, mountPath })),
+});
+
+describe.concurrent('run --container', () => {
+  test('runs a script in its image, as its user, with fresh paths, and leaves only its outputs', async (t) => {
+    const path = `/tmp/${crypto.randomUUID()}`;
+    const source = `set -e
+      test ! -e /usr; test ! -e ${path}
+      cat /proc/1/comm; id -u; id -G; echo "$LINES_OF_TEXT"
+      if touch /etc/x; then exit 1; fi
+      mkdir ${path}; cat /in/a /work/b > ${path}/joined; echo kept > /work/p`;
+    const running = startIn(
+      t,
+      {
+        inputs: {
+          artifacts: [
+            { name: 'a', path: '/in/a' },
+            { name: 'b', path: '/work/b', raw: { data: 'two' } },
+          ],
+        },
+        script: {
+          image: IMAGE,
+          command: ['sh'],
+          source,
+          env: [{ name: 'LINES_OF_TEXT', value: 'a\nb' }],
+          ...mounts({ work: '/work' }),
+        },
+        securityContext: { runAsUser: 1234, runAsGroup: 50, fsGroup: 60, runAsNonRoot: true },
+        volumes: [{ name: 'work', emptyDir: {} }],
+        outputs: {
+          ...parameterOutputs({ p: '/work/p' }),
+          artifacts: [{ name: 'out', path, archive: { none: {} } }],
+        },
+      },
+      { files: { given: 'one ' }, args: ['--artifact', 'a=given'] },
+    );
+    const { code, result, stderr } = await running.finished;
+    expect([code, result.outputs?.result], stderr).toEqual([0, 'argoexec\n1234\n50 60\na\nb']);
+    expect(valuesOf(result)).toEqual({ p: 'kept' });
+    const saved = join(running.cwd, 'artifacts', basename(path), 'joined');
+    expect(fs.readFileSync(saved, 'utf8')).toBe('one two');
+    expect([fs.existsSync(path), fs.readdirSync(running.TMPDIR)]).toEqual([false, []]);
+  });
+
+  test("takes the image's command, and finds no output that only this machine has", async (t) => {
+    const template = {
+      container: { image: IMAGE },
+      outputs: parameterOutputs({ p: '/etc/os-release' }),
+    };
+    const { code, result, stderr } = await startIn(t, template).finished;
+    expect([code, result.outputs.result]).toEqual([64, 'from-the-image']);
+    expect(stderr).toContain('output parameter "p"');
+  });
+
+  test('gives main its init container, its sidecar on localhost, its Secret and a folder', async (t) => {
+    const shared = mounts({ www: '/www' });
+    const template = {
+      initContainers: [shell('echo served > /www/page', { name: 'first', ...shared })],
+      sidecars: [shell('exec httpd -f -p 127.0.0.1:8000 -h /www', { name: 'web', ...shared })],
+      container: shell(
+        'until wget -qO- http://127.0.0.1:8000/page; do sleep 0.2; done; cat /key/token; echo x > /mine/new',
+        mounts({ key: '/key', mine: '/mine' }),
+      ),
+      volumes: [
+        { name: 'www', emptyDir: {} },
+        { name: 'key', secret: { secretName: 'api' } },
+        { name: 'mine', persistentVolumeClaim: { claimName: 'data' } },
+      ],
+    };
+    const running = startIn(t, template, {
+      files: { 'secrets/api/token': 's3cret', 'data/old': '' },
+      args: ['--secrets-dir=secrets', '--volume=mine=data'],
+    });
+    const { code, result, stderr } = await running.finished;
+    expect([code, result.outputs?.result], stderr).toEqual([0, 'served\ns3cret']);
+    expect(fs.readdirSync(join(running.cwd, 'data'))).toEqual(['new', 'old']);
+  });
+
+  test('holds the step to its memory limit', async (t) => {
+    const container = shell('dd if=/dev/zero of=/dev/null bs=200M count=1', {
+      resources: { limits: { memory: '32Mi', cpu: '500m', 'nvidia.com/gpu': 1 } },
+    });
+    const { code, stderr } = await startIn(t, { container }).finished;
+    expect(code, stderr).toBe(137);
+    expect(stderr).toContain('runs without its limit on nvidia.com/gpu');
+  });
+
+  test("ends with the engine's code if it can't start the container", async (t) => {
+    const { code, stderr } = await startIn(t, {
+      container: shell('true', { securityContext: { capabilities: { add: ['NO_SUCH'] } } }),
+    }).finished;
+    expect([code, stderr]).toEqual([125, expect.stringContaining('NO_SUCH')]);
+  });
+
+  test('turns Ctrl-C into SIGTERM, and saves what the handler writes', async (t) => {
+    const running = startIn(t, {
+      container: shell("trap 'echo last > /p; exit 3' TERM; echo ready; sleep 600 & wait"),
+      outputs: parameterOutputs({ p: '/p' }),
+    });
+    await running.printed('ready\n');
+    process.kill(-running.pid, 'SIGINT');
+    const { code, result } = await running.finished;
+    expect([code, valuesOf(result)]).toEqual([3, { p: 'last' }]);
+  });
+
+  test.for([
+    [{ image: 'localhost/absent:1', imagePullPolicy: 'Never' }, [], 'localhost/absent:1'],
+    [{ image: '--privileged' }, [], '"--privileged" is not an image\'s name'],
+    [shell('true', { securityContext: { runAsNonRoot: true } }), [], 'would run as "0"'],
+    [shell('true', mounts({ v: '/v' })), [], 'the volume "v" is mounted, but not declared'],
+    [shell('true'), ['--volume=v=.'], 'the step mounts no volume "v"'],
+    [shell('true'), ['--engine=no-engine'], '--container needs no-engine'],
+  ])('refuses what would not start, in one line (%#)', async ([container, args, cause], t) => {
+    const { code, stderr } = await startIn(t, { container }, { args }).finished;
+    expect([code, stderr.split('\n')]).toEqual([64, [expect.stringContaining(cause), '']]);
+  });
+});
+
+test('run --container leaves no container behind', async (t) => {
+  needsPodman(t);
+  await startIn(t, { container: shell('exit 1') }).finished;
+  expect(await run(t, ['podman', 'ps', '-aq'], { env })).toMatchObject({ code: 0, stdout: '' });
+});
