@@ -25,7 +25,7 @@ export function traceCommand(command: string, { env, paths, log }: Context): () 
     if (!EXPORTERS.includes(command)) return spans.forEach((span) => leaveSpan(paths, span));
     try {
       const { exportSpans } = await import('../tracing/export.ts');
-      await exportSpans([...spans, ...takeSpans(paths)], env);
+      await exportSpans([...spans, ...takeSpans(paths)], env, log);
     } catch (error) {
       log.warn('failed to export the trace', { error: messageOf(error) });
     }

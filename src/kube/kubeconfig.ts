@@ -10,6 +10,7 @@ import { Client } from '../net/client.ts';
 import { configureLibraries } from '../net/libraries.ts';
 import { readProxiesAndRoots } from '../net/settings.ts';
 import type { TlsSettings } from '../net/trust.ts';
+import { certificatesIn } from '../net/trust.ts';
 import type { Access, Connection, ConnectionSettings } from './connection.ts';
 import { connectionOf, inClusterNamespace, inClusterServer, tokenReader } from './connection.ts';
 
@@ -57,7 +58,7 @@ export function connectByKubeconfig(files: string[], settings: ConnectionSetting
 
 function tlsOf({ ca, cert, key, servername, rejectUnauthorized }: RequestOptions): TlsSettings {
   return {
-    ca: ca ? [ca.toString()] : undefined,
+    ca: ca ? certificatesIn(ca.toString()) : undefined,
     cert: cert?.toString(),
     key: key?.toString(),
     serverName: servername,

@@ -152,7 +152,7 @@ export class Exchange {
   }
 }
 
-export async function textOf(chunks: AsyncIterable<Buffer>, mostBytes: number): Promise<string> {
+async function textOf(chunks: AsyncIterable<Buffer>, mostBytes: number): Promise<string> {
   const all: Buffer[] = [];
   let size = 0;
   for await (const chunk of chunks) {
@@ -169,17 +169,5 @@ function permission(request: ClientRequest): Promise<void> {
   return new Promise((resolve) => {
     request.once('continue', resolve);
     setTimeout(resolve, CONTINUE_MS).unref();
-  });
-}
-
-/** @deprecated Goes once the cluster tests use `Api.requestText`. */
-export function exchange(url: URL, options: object): Promise<{ body: string }> {
-  return new Promise((resolve, reject) => {
-    process
-      .getBuiltinModule('node:https')
-      .get(url, options, (response) =>
-        textOf(response, Infinity).then((body) => resolve({ body }), reject),
-      )
-      .on('error', reject);
   });
 }

@@ -1,4 +1,5 @@
 import type { Client } from './client.ts';
+import { matchesHost } from './host-rules.ts';
 import type { Reply, Request } from './message.ts';
 import { parseHttpUrl, requestTarget } from './url.ts';
 
@@ -7,7 +8,7 @@ export interface Following {
   isUpload?: boolean;
   /** Headers that hold credentials, although their names don't say so. */
   secretHeaders?: string[];
-  /** A redirect to another origin is then an answer like any other. */
+  /** The body holds credentials, so a redirect to another origin is an error. */
   staysInOrigin?: boolean;
   /** Told of each request that a redirect leads to, before it is sent. */
   onRedirect?: (next: Request) => void;
@@ -36,7 +37,7 @@ export async function sendFollowing(
     if (withheld.size > 0 && (status === 401 || status === 403)) {
       const fields = { origin: request.url.origin, headers: [...withheld].join(', ') };
       client.settings.log?.warn(
-        'a redirect led to another origin, which gets no credentials',
+        'a redirect led to another origin, which gets no credentials unless ARGOEXEC_TRUSTED_REDIRECTS names it',
         fields,
       );
     }
@@ -46,7 +47,7 @@ export async function sendFollowing(
       return reply;
     reply.discard();
     const next = redirected(request, location, isUpload || status >= 307);
-    if (!isSameOrigin(request.url, next.url)) {
+    if (!keepsCredentials(request.url, next.url, client.settings.network.trustedRedirects)) {
       if (staysInOrigin)
         throw new Error(`refused a redirect to another origin, ${next.url.origin}`);
       for (const name of Object.keys(next.headers).filter(isSecret)) {
@@ -83,6 +84,8 @@ function redirected(
 }
 
 /** The usual move of a site from http to https counts as staying. */
-function isSameOrigin(from: URL, to: URL): boolean {
-  return from.origin === to.origin || (from.port === '' && to.origin === `https://${from.host}`);
+function keepsCredentials(from: URL, to: URL, trusted: string[]): boolean {
+  if (from.protocol === 'https:' && to.protocol === 'http:') return false;
+  const isMove = from.port === '' && to.origin === `https://${from.host}`;
+  return from.origin === to.origin || isMove || matchesHost(to, trusted);
 }

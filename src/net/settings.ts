@@ -6,6 +6,8 @@ import { readDurationMs } from '../base/environment.ts';
 export interface NetworkSettings {
   proxies: Proxies;
   roots: Roots;
+  /** The hosts that credentials may follow a redirect to, as rules like those of NO_PROXY. */
+  trustedRedirects: string[];
   /** How long a connection may be silent, if the operator has set that. */
   stallMs?: number | undefined;
 }
@@ -41,6 +43,7 @@ export function readProxiesAndRoots(env: Environment): NetworkSettings {
       https: either('HTTPS_PROXY'),
       exempt: either('NO_PROXY').toLowerCase().split(','),
     },
+    trustedRedirects: env('ARGOEXEC_TRUSTED_REDIRECTS').toLowerCase().split(','),
     roots: {
       file: env('SSL_CERT_FILE'),
       folders: env('SSL_CERT_DIR').split(delimiter).filter(Boolean),

@@ -2,10 +2,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSecureContext, DEFAULT_CIPHERS, getCACertificates } from 'node:tls';
 import type { SecureContext } from 'node:tls';
-import type { Environment } from '../base/environment.ts';
 import { readTextOrEmpty } from '../base/files.ts';
 import type { Roots } from './settings.ts';
-import { readProxiesAndRoots } from './settings.ts';
 
 export interface TlsSettings {
   /** Replaces the system's roots. */
@@ -40,8 +38,7 @@ export function secureContextOf(tls: TlsSettings, roots: Roots): SecureContext {
 }
 
 /** The roots that a Go program would trust. Windows has no files of them, but a store. */
-export function trustedRoots(given: Roots | Environment): string[] {
-  const { file, folders } = typeof given === 'function' ? readProxiesAndRoots(given).roots : given;
+export function trustedRoots({ file, folders }: Roots): string[] {
   const listed = (folders.length > 0 ? folders : SYSTEM_FOLDERS).flatMap(filesIn);
   const files = new Set([file || SYSTEM_BUNDLE, ...listed]);
   const roots = [...files].flatMap((path) => certificatesIn(readTextOrEmpty(path)));

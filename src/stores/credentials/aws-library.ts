@@ -2,7 +2,6 @@ import { fromIni } from '@aws-sdk/credential-provider-ini';
 import { HttpResponse } from '@smithy/core/protocols';
 import type { HttpRequest } from '@smithy/core/protocols';
 import type { AwsKeys } from '../s3/signer.ts';
-import type { AwsSettings } from './aws-settings.ts';
 import { askForLibrary, flatHeaders, withLibrary } from './library.ts';
 import type { Ask } from './service.ts';
 
@@ -11,7 +10,7 @@ export { parseKnownFiles } from '@smithy/core/config';
 /** A profile that signs in by SSO or by `aws login`, or runs a `credential_process`. */
 export function fromLibrary(
   profile: string,
-  files: AwsSettings['files'],
+  files: { filepath: string; configFilepath: string },
   ask: Ask,
 ): Promise<AwsKeys> {
   const clientConfig = { requestHandler: { handle }, maxAttempts: 1 };

@@ -1,4 +1,4 @@
-import { ExternalAccountClient } from 'google-auth-library';
+import { AwsClient, IdentityPoolClient, PluggableAuthClient } from 'google-auth-library';
 import type { Json } from '../../base/json.ts';
 import { askForLibrary, flatHeaders, withLibrary } from './library.ts';
 import type { Lease } from './renewable.ts';
@@ -17,10 +17,15 @@ export function federate(file: Json, scopes: string[], ask: Ask): Promise<Lease<
   return withLibrary(ask, async () => {
     // The library checks the fields.
     const fields = JSON.parse(JSON.stringify(file.value));
-    const client = ExternalAccountClient.fromJSON({ ...fields, scopes, transporterOptions });
-    const token = (await client?.getAccessToken())?.token;
+    const source = fields.credential_source ?? {};
+    const kind = source.executable ? PluggableAuthClient : IdentityPoolClient;
+    const options = { ...fields, scopes, transporterOptions };
+    const client = new (source.environment_id ? AwsClient : kind)(options);
+    // Its inner client for the trade has a transport of its own, which only a certificate needs.
+    if (!source.certificate) Reflect.get(client, 'stsCredential').transporter = client.transporter;
+    const { token } = await client.getAccessToken();
     if (!token) throw new Error('the answer has no token');
-    return { value: `Bearer ${token}`, expiresAt: client?.credentials.expiry_date ?? undefined };
+    return { value: `Bearer ${token}`, expiresAt: client.credentials.expiry_date ?? undefined };
   });
 }
 

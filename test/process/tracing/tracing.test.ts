@@ -1,10 +1,10 @@
 import { createServer, createSecureServer } from 'node:http2';
 import { buffer } from 'node:stream/consumers';
-import { describe, expect, inject, test } from 'vitest';
-import { installedTls } from '../../support/installed-tls.ts';
+import { describe, expect, test } from 'vitest';
 import { listen } from '../../support/listen.ts';
+import { certificateChain } from '../../support/net.ts';
 import { scratchPod } from '../../support/scratch-pod.ts';
-import { serve } from '../../support/stores/proxy.ts';
+import { serve, tunnelProxy } from '../../support/stores/proxy.ts';
 import { isComplete } from '../../support/task-result.ts';
 
 const [TRACE, POD_SPAN] = ['50c119cd76e40b31a1a48bb392a3ef5a', 'c1499c465efde75f'];
@@ -43,7 +43,7 @@ function attributesOf(message, number) {
 }
 
 async function collector(t, protocol, tls) {
-  const spans = [];
+  const [spans, tokens] = [[], []];
   const take = (message) => {
     for (const resource of fields(message, 1)) {
       for (const span of fields(resource, 2).flatMap((scope) => fields(scope, 2))) {
@@ -64,15 +64,17 @@ async function collector(t, protocol, tls) {
   };
   const answer = async (request, response) => {
     const body = await buffer(request);
+    tokens.push(request.headers.authorization);
     if (protocol !== 'grpc') return void response.end(take(body));
     take(body.subarray(5));
     response.setHeader('content-type', 'application/grpc');
     response.addTrailers({ 'grpc-status': '0' });
     response.end(Buffer.alloc(5));
   };
-  if (protocol !== 'grpc') return { spans, endpoint: (await serve(t, answer, { tls })).url };
+  if (protocol !== 'grpc')
+    return { spans, tokens, endpoint: (await serve(t, answer, { tls })).url };
   const port = await listen(t, tls ? createSecureServer(tls, answer) : createServer(answer));
-  return { spans, endpoint: `${tls ? 'https' : 'http'}://localhost:${port}` };
+  return { spans, tokens, endpoint: `${tls ? 'https' : 'http'}://localhost:${port}` };
 }
 
 /** `env` reaches only the executor's containers, as `executor.env` does. */
@@ -130,19 +132,27 @@ describe.concurrent('tracing', () => {
     },
   );
 
-  test.for(['grpc', 'http/protobuf'])("trusts the operator's CA over %s", async (protocol, t) => {
-    const { spans, endpoint } = await collector(t, protocol, installedTls());
-    await runTraced(
-      t,
-      {},
-      {
-        OTEL_EXPORTER_OTLP_ENDPOINT: endpoint,
-        OTEL_EXPORTER_OTLP_PROTOCOL: protocol,
-        SSL_CERT_FILE: inject('install').cert,
-      },
-    );
-    expect(spans.map(({ name }) => name)).toContain('runWaitContainer');
-  });
+  test.for(['grpc', 'http/protobuf'])(
+    'goes through HTTPS_PROXY over %s, with headers and an intermediate CA',
+    async (protocol, t) => {
+      const { tls, intermediate } = certificateChain(t, 'DNS:collector.test');
+      const { spans, endpoint, tokens } = await collector(t, protocol, tls);
+      const proxy = await tunnelProxy(t, Number(new URL(endpoint).port));
+      await runTraced(
+        t,
+        {},
+        {
+          OTEL_EXPORTER_OTLP_ENDPOINT: 'https://collector.test:4317',
+          OTEL_EXPORTER_OTLP_PROTOCOL: protocol,
+          OTEL_EXPORTER_OTLP_HEADERS: 'authorization=Basic%20YQ==',
+          HTTPS_PROXY: proxy.url,
+          SSL_CERT_FILE: intermediate.file,
+        },
+      );
+      expect(spans.map(({ name }) => name)).toContain('runWaitContainer');
+      expect(tokens).toEqual(['Basic YQ==']);
+    },
+  );
 
   test('leaves no trace when no endpoint is set', async (t) => {
     const { pod, main } = await runTraced(t, {}, {});

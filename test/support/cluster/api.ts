@@ -3,7 +3,6 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { Api, hasStatus } from '../../../src/kube/api.ts';
 import { connectByKubeconfig } from '../../../src/kube/kubeconfig.ts';
-import { exchange } from '../../../src/net/exchange.ts';
 
 export const IMAGE = process.env.ARGOEXEC_IMAGE ?? 'localhost/argoexec:dev';
 export const BUSYBOX = 'localhost/busybox:lab';
@@ -42,16 +41,8 @@ export async function get(path) {
   }
 }
 
-export async function getText(path) {
-  const { connection } = api();
-  return (
-    await exchange(
-      new URL(connection.server + path),
-      await connection.requestOptions(),
-      undefined,
-      60_000,
-    )
-  ).body;
+export function getText(path) {
+  return api().requestText('GET', path);
 }
 
 /** Runs a program among the node's own mounts. */
