@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Log } from '../base/log.ts';
 import { createLog } from '../base/log.ts';
 import type { ConnectionFlags } from '../kube/connection.ts';
-import type { Place } from '../osspecific/system.ts';
+import type { Place } from '../osspecific/platform.ts';
 import { CONNECTION_FLAGS } from '../pod/flags.ts';
 import { podPaths } from '../pod/paths.ts';
 

@@ -1,4 +1,4 @@
-import type { StopSignals } from '../osspecific/system.ts';
+import type { StopSignals } from '../osspecific/platform.ts';
 import { system } from '../osspecific/system.ts';
 import type { Context } from './context.ts';
 

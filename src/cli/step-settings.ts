@@ -33,7 +33,7 @@ export function readStep(context: Context, container: string): Step {
     wantsResult: env('ARGO_INCLUDE_SCRIPT_OUTPUT') === 'true',
     deadline: readDeadline(env),
     graceMs: readGraceMs(env),
-    progress: readProgress(env),
+    progress: readProgress(context),
     pod: podReader(context),
   };
 }
@@ -53,11 +53,17 @@ function readDeadline(env: Environment): number | undefined {
   return time === ZERO_TIME ? undefined : time;
 }
 
-function readProgress(env: Environment): ProgressSettings | undefined {
-  const file = env('ARGO_PROGRESS_FILE');
-  const readEveryMs = readDurationMs(env, 'ARGO_PROGRESS_FILE_TICK_DURATION', 0);
-  const reportEveryMs = readDurationMs(env, 'ARGO_PROGRESS_PATCH_TICK_DURATION', 0);
-  return file && readEveryMs && reportEveryMs ? { file, readEveryMs, reportEveryMs } : undefined;
+/** A malformed duration switches progress off, as it does for Argo's executor. */
+function readProgress({ env, log }: Context): ProgressSettings | undefined {
+  try {
+    const file = env('ARGO_PROGRESS_FILE');
+    const readEveryMs = readDurationMs(env, 'ARGO_PROGRESS_FILE_TICK_DURATION', 0);
+    const reportEveryMs = readDurationMs(env, 'ARGO_PROGRESS_PATCH_TICK_DURATION', 0);
+    return file && readEveryMs && reportEveryMs ? { file, readEveryMs, reportEveryMs } : undefined;
+  } catch (error) {
+    log.warn('not reporting progress', { error: messageOf(error) });
+    return undefined;
+  }
 }
 
 function podReader(context: Context): PodReader {

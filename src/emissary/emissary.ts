@@ -48,10 +48,11 @@ export function runEmissary(emissary: Emissary, argv: Buffer[]): number {
     throw error;
   } finally {
     // They would die with the container anyway, and must not change the outputs meanwhile.
-    host.killDescendants();
+    if (!host.mayDescendantsServeFiles()) host.killDescendants();
     sender?.offer();
     publish(emissary, outcome.exitCode);
     sender?.send();
+    host.killDescendants();
     outcome.finishLog();
     sender?.linger();
   }
@@ -61,7 +62,6 @@ export function runEmissary(emissary: Emissary, argv: Buffer[]): number {
 function awaitTemplate(emissary: Emissary, inbox: Inbox, argv: Buffer[]): Template | undefined {
   const { host, paths, settings } = emissary;
   if (argv.length === 0) throw new Error('emissary needs a command, as in: emissary -- echo hello');
-  settings.graceMs(); // A malformed value must fail now, and not in the middle of a stop.
   if (settings.waitsForSupervisor && !awaitSupervisor(host, inbox, paths)) return undefined;
   const template = settings.template();
   if (settings.waitsForSupervisor && settings.container === MAIN) linkInputs(host, template, paths);

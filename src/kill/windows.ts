@@ -1,7 +1,7 @@
 import { sharedVolume } from '../osspecific/beneath.ts';
 import { requestSignal } from '../osspecific/signal-requests.ts';
 import { SIGKILL, signalName } from '../osspecific/signals.ts';
-import type { Place } from '../osspecific/system.ts';
+import type { Place } from '../osspecific/platform.ts';
 import { EVENT_OF_SIGNAL } from '../osspecific/windows/console-events.ts';
 import { findExecutor } from '../osspecific/windows/find-executor.ts';
 import { probe, raiseEvent, terminate } from '../osspecific/windows/processes.ts';

@@ -5,7 +5,7 @@ import { timerDelay } from '../base/timers.ts';
 import { showSign } from '../channel/life.ts';
 import { requestSignal } from '../osspecific/signal-requests.ts';
 import { SIGKILL, SIGTERM } from '../osspecific/signals.ts';
-import type { StopSignals } from '../osspecific/system.ts';
+import type { StopSignals } from '../osspecific/platform.ts';
 import { system } from '../osspecific/system.ts';
 import { exitCodeOfSignal } from '../pod/exit-codes.ts';
 import { GRACE_VARIABLE } from '../pod/settings.ts';

@@ -7,7 +7,7 @@ import { reasonOf } from '../base/errors.ts';
 import { readTextOrEmpty } from '../base/files.ts';
 import { field } from '../base/json.ts';
 import type { Log } from '../base/log.ts';
-import type { StopSignals } from '../osspecific/system.ts';
+import type { StopSignals } from '../osspecific/platform.ts';
 import { system } from '../osspecific/system.ts';
 import { podPaths } from '../pod/paths.ts';
 import { GRACE_VARIABLE, readFeatures, readGraceMs } from '../pod/settings.ts';

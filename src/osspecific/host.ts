@@ -44,6 +44,8 @@ export interface Host {
   start: (launch: Launch, observed: Observed) => Command;
   /** Kills every process that descends from a command of ours. */
   killDescendants: () => void;
+  /** True where a FUSE mount, and the outputs on it, might end with one of them. */
+  mayDescendantsServeFiles: () => boolean;
   link: (target: string, path: string) => void;
   files: Files;
   /** Without these, output artifacts are handed over as files. */

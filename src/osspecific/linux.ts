@@ -2,13 +2,12 @@ import { posix } from 'node:path';
 import { LAUNCHER_VARIABLE } from '../pod/programs.ts';
 import { becomeShim } from './linux/become-shim.ts';
 import { fifoSigns } from './linux/life-signs.ts';
-import type { Place, StopSignals, System } from './system.ts';
-import { decodeUtf8 } from './utf8.ts';
+import type { Place, StopSignals, System } from './platform.ts';
 
 export const linux: System = {
   signs: fifoSigns,
   installedName: 'argoexec',
-  decodeText: decodeUtf8,
+  decodeText: (bytes) => bytes.toString(),
   trimLineEnding: (text) => (text.endsWith('\n') ? text.slice(0, -1) : text),
   plainPath: (path) => posix.normalize(path),
   listen,

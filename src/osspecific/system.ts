@@ -1,48 +1,5 @@
-import type { Environment } from '../base/environment.ts';
-import type { Paths } from '../pod/paths.ts';
-import type { Host, Installer, LifeSigns } from './host.ts';
 import { linux } from './linux.ts';
+import type { System } from './platform.ts';
 import { windows } from './windows.ts';
-
-/** What the Node program needs of an operating system. */
-export interface System {
-  signs: LifeSigns;
-  /** Lets go of this process's signs, where their files can't be deleted otherwise. */
-  dropSigns?: () => void;
-  /** The name under which `init`'s copy of argoexec can be started from Node. */
-  installedName: string;
-  /** A file's bytes as text. Throws on bytes that are no text, if `strict`. */
-  decodeText: (bytes: Buffer, strict: boolean) => string;
-  /** Removes one line ending from the end. */
-  trimLineEnding: (text: string) => string;
-  /** A container's path in a form that can be compared and joined: absolute, with `/`. */
-  plainPath: (path: string) => string;
-  /** Hears what `argoexec kill` and the container runtime say to this process. */
-  listen: (place: Place) => StopSignals;
-  /**
-   * The means for `init`, `emissary` and `kill`. Where those are the shim's work, this process
-   * becomes the shim instead, with the same arguments, and the call never returns.
-   */
-  takeOver: (args: string[], env: Environment) => Promise<NativeTools>;
-}
-
-/** The container that this process is the executor of. */
-export interface Place {
-  paths: Paths;
-  container: string;
-  env: Environment;
-}
-
-export interface StopSignals {
-  /** SIGTERM: end soon. */
-  stop: AbortSignal;
-  /** `kill 9 1`: wait for nothing that can be done without. */
-  kill: AbortSignal;
-}
-
-export interface NativeTools {
-  installer: Installer;
-  createHost: (place: Place) => Host;
-}
 
 export const system: System = process.platform === 'win32' ? windows : linux;

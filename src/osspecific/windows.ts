@@ -1,4 +1,4 @@
-import type { System } from './system.ts';
+import type { System } from './platform.ts';
 import { dropSigns, fileSigns } from './windows/life-signs.ts';
 import { listen } from './windows/listen.ts';
 import { decodeText, plainPath, trimLineEnding } from './windows/text.ts';

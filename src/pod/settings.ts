@@ -47,12 +47,9 @@ export function readFeatures(env: Environment, template: Template): Features {
   };
 }
 
+/** A malformed value counts as none, as it does for Argo's executor. */
 export function readGraceMs(env: Environment): number {
-  const text = env(GRACE_VARIABLE);
-  const seconds = text === '' ? 0 : parseInteger(text);
-  if (Number.isNaN(seconds)) {
-    throw new Error(`${GRACE_VARIABLE}: ${quote(text)} is not a whole number of seconds`);
-  }
+  const seconds = parseInteger(env(GRACE_VARIABLE));
   return (seconds > 0 ? seconds : DEFAULT_GRACE_SECONDS) * 1000;
 }
 

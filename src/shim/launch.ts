@@ -40,7 +40,7 @@ export function launch(program: string[], operands: Buffer[]): number {
     for (const signal of takeSignals(source)) {
       if (signal === SIGCHLD) children.reap();
       else if (signal === SIGURG) isReady = true;
-      else held.push(signal === SIGKILL ? SIGURG : signal);
+      else held.push(signal === SIGKILL ? SIGURG : Math.abs(signal));
     }
     if (!isReady || children.exitCode() !== STILL_RUNNING) continue;
     for (const signal of held) sys_kill(pid, signal);

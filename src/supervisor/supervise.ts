@@ -1,7 +1,7 @@
 import { messageOf } from '../base/errors.ts';
 import { every } from '../base/timers.ts';
 import { publishFailure, publishStatus, READY, RUNNING } from '../channel/status.ts';
-import type { StopSignals } from '../osspecific/system.ts';
+import type { StopSignals } from '../osspecific/platform.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import type { Step } from '../wait/step.ts';
 import { runWait } from '../wait/wait.ts';

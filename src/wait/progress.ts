@@ -38,7 +38,7 @@ function readTail(file: string): string {
     // The file's first bytes stay in front, since they may name its encoding.
     const head = start > 0 ? readSync(fd, bytes, 0, 2, 0) : 0;
     const size = head + readSync(fd, bytes, head, TAIL_BYTES - head, start + head);
-    return system.decodeText(bytes.subarray(0, size), false);
+    return system.decodeText(bytes.subarray(0, size));
   } catch {
     return '';
   } finally {

@@ -1,6 +1,6 @@
 import { messageOf, quote } from '../base/errors.ts';
 import { every } from '../base/timers.ts';
-import type { StopSignals } from '../osspecific/system.ts';
+import type { StopSignals } from '../osspecific/platform.ts';
 import { hasUploads } from '../pod/template.ts';
 import type { Outputs } from '../taskresult/report.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
@@ -68,6 +68,10 @@ async function seeToEnd(
     collectValues(step, main),
   );
   report(outputs);
+  for (const { name, value } of outputs.parameters ?? []) {
+    if (!String(value).includes('\uFFFD')) continue;
+    step.log.warn('a parameter holds U+FFFD, which stands for bytes that are no text', { name });
+  }
   if (main === 'running' && Object.keys(outputs).length > 0) {
     // Otherwise a command that goes on to succeed would pass old values to the next step.
     problems.push('the main container had not ended; what it writes from now on is lost');

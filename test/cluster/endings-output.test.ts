@@ -60,7 +60,6 @@ describe.concurrent(
       ['too large for etcd', 'yes $(printf %01000d 0) | head -c 1900000 > bad', /too large/],
       ['too large for the API server', 'yes | head -c 5000000 > bad', /too large/],
       ['missing', 'true', /no such file/],
-      ['invalid UTF-8', "printf '\\377' > bad", /UTF-8/],
       ['a FIFO', 'mkfifo bad', /not a regular file/],
       ['a folder', 'mkdir bad', /is a directory/],
       [

@@ -14,7 +14,7 @@ import { Meter } from '../meter.ts';
 import type { ArtifactSpec } from '../spec.ts';
 import { readSpec } from '../spec.ts';
 import type { Origin } from './origin.ts';
-import { findOrigin } from './origin.ts';
+import { findOrigin } from './find-origin.ts';
 import { placeInput } from './place.ts';
 
 const INPUTS_AT_ONCE = 4;

@@ -1,5 +1,5 @@
 import { shareSettings } from '../../channel/settings.ts';
-import type { StopSignals } from '../../osspecific/system.ts';
+import type { StopSignals } from '../../osspecific/platform.ts';
 import { WAIT } from '../../pod/template.ts';
 import type { TaskResult } from '../../taskresult/task-result.ts';
 import { announceWait } from '../../wait/presence.ts';

@@ -32,6 +32,12 @@ export class Children {
     return this.code;
   }
 
+  /** To the child's process group. A child that has moved to another still gets the signal itself. */
+  signal(signal: number): void {
+    if (this.pid <= 0 || this.code !== STILL_RUNNING) return;
+    if (sys_kill(-this.pid, signal) < 0) sys_kill(this.pid, signal);
+  }
+
   /** Collects every child that has ended, and says whether any are left. */
   reap(): boolean {
     const status = Buffer.alloc(4);

@@ -1,12 +1,13 @@
 import { chmodSync, copyFileSync, renameSync, rmSync } from 'node:fs';
 import { reasonOf } from '../../base/errors.ts';
 import type { Host, Installer, Wake } from '../host.ts';
-import { SIGCHLD, SIGURG } from '../signals.ts';
+import { SIGCHLD, SIGTERM, SIGURG } from '../signals.ts';
 import { Children } from './children.ts';
 import { linuxFiles, linuxPipes } from './files.ts';
 import { fifoSigns } from './life-signs.ts';
 import { findProgram } from './locate.ts';
-import { openSignalSource, takeSignals } from './signal-source.ts';
+import { hasFuseMount } from './process-table.ts';
+import { INNER_SIGTERM, openSignalSource, takeSignals } from './signal-source.ts';
 import { startCommand } from './start.ts';
 import { poll, readStream, writeStream } from './streams.ts';
 import {
@@ -34,8 +35,9 @@ export function createLinuxHost(searchPath: string): Host {
     const ready = poll([signalSource, watcher].concat(reads), writes, timeoutMs);
     const signals: number[] = ready[0] === true ? takeSignals(signalSource) : [];
     if (signals.includes(SIGCHLD)) children.reap();
+    if (signals.includes(INNER_SIGTERM)) children.signal(SIGTERM);
     return {
-      signals: signals.filter((signal) => signal !== SIGCHLD && signal !== SIGURG),
+      signals: signals.filter((signal) => ![SIGCHLD, SIGURG, INNER_SIGTERM].includes(signal)),
       filesChanged: ready[1] === true && sys_read(watcher, Buffer.alloc(4096)) > 0,
     };
   };
@@ -58,6 +60,7 @@ export function createLinuxHost(searchPath: string): Host {
     }),
     start: (launch, observed) => startCommand(children, launch, observed),
     killDescendants: () => children.killAll(),
+    mayDescendantsServeFiles: () => children.reap() && hasFuseMount(),
     link: (target, path) => {
       check(`link ${path}`, sys_symlink(cString(target), cString(path)));
     },

@@ -1,5 +1,8 @@
 import { closeSync, openSync, readdirSync, readSync } from 'node:fs';
+import { readUserFile } from '../../base/files.ts';
 import { parseInteger } from '../../base/numbers.ts';
+
+const LARGEST_TABLE_BYTES = 1024 * 1024;
 
 export interface ProcessEntry {
   pid: number;
@@ -37,6 +40,11 @@ export function descendantsOf(pid: number, entries: ProcessEntry[]): number[] {
  */
 export function firstMountOf(pid: number): string {
   return readStart(`/proc/${pid}/mountinfo`).split(' ')[0] ?? '';
+}
+
+export function hasFuseMount(): boolean {
+  const table = readUserFile('/proc/self/mountinfo', LARGEST_TABLE_BYTES);
+  return table.kind === 'content' && table.bytes.toString().includes(' - fuse');
 }
 
 function readProcess(name: string): ProcessEntry | undefined {

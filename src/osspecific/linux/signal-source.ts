@@ -1,6 +1,10 @@
-import { SIGKILL, SIGURG } from '../signals.ts';
+import { SIGKILL, SIGTERM, SIGURG } from '../signals.ts';
+import { descendantsOf, listProcesses } from './process-table.ts';
 import { sys_queue_signal, sys_read, sys_signal_source } from './syscalls.ts';
 import { check } from './values.ts';
+
+/** A SIGTERM that a descendant sent. It is the command's own affair, and no order to end the step. */
+export const INNER_SIGTERM = -SIGTERM;
 
 // The layout of struct signalfd_siginfo.
 const RECORD_BYTES = 128;
@@ -20,10 +24,15 @@ export function takeSignals(source: number): number[] {
   while (sys_read(source, record) === RECORD_BYTES) {
     const signal = record.readInt32LE(0);
     // Our own writes raise SIGPIPE and SIGXFSZ, which are not the command's business.
-    if (record.readInt32LE(SENDER_OFFSET) === process.pid) continue;
+    const sender = record.readInt32LE(SENDER_OFFSET);
+    if (sender === process.pid) continue;
+    const isInner =
+      signal === SIGTERM &&
+      sender > 0 &&
+      descendantsOf(process.pid, listProcesses()).includes(sender);
     const isRequest =
       signal === SIGURG && VALUE_OFFSETS.some((at) => record.readInt32LE(at) === SIGKILL);
-    signals.push(isRequest ? SIGKILL : signal);
+    signals.push(isRequest ? SIGKILL : isInner ? INNER_SIGTERM : signal);
   }
   return signals;
 }

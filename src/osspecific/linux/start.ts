@@ -11,7 +11,6 @@ import {
   sys_descriptor_mode,
   sys_enter_raw_mode,
   sys_is_terminal,
-  sys_kill,
   sys_leave_raw_mode,
   sys_open_terminal,
   sys_pipe,
@@ -44,8 +43,7 @@ export function startCommand(children: Children, launch: Launch, observed: Obser
     signal: (signal) => {
       if (children.exitCode() !== STILL_RUNNING) return;
       if (hasTerminal && signal === SIGWINCH) sys_copy_window_size(STDIN, wiring.terminal);
-      // A command that has moved to another group still gets the signal itself.
-      else if (sys_kill(-pid, signal) < 0) sys_kill(pid, signal);
+      else children.signal(signal);
     },
     exitCode: () => children.exitCode(),
     hasDescendants: () => children.reap(),

@@ -1,5 +1,5 @@
 import type { ProcessDescriptor } from 'ps-list';
-import type { Place } from '../system.ts';
+import type { Place } from '../platform.ts';
 import type { Invocation } from './processes.ts';
 import { readInvocation } from './processes.ts';
 import { recordedPids } from './records.ts';

@@ -74,6 +74,7 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
     locate: (request) => locate(request, env),
     start,
     killDescendants: () => trees.forEach((tree) => tree.kill()),
+    mayDescendantsServeFiles: () => false,
     // A junction needs no privilege, but can only name a folder.
     link: (target, path) =>
       symlinkSync(

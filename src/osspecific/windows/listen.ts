@@ -1,6 +1,6 @@
 import { takeRequestedSignals } from '../signal-requests.ts';
 import { isEnding, SIGKILL } from '../signals.ts';
-import type { Place, StopSignals } from '../system.ts';
+import type { Place, StopSignals } from '../platform.ts';
 import { STOP_EVENTS } from './console-events.ts';
 import { recordedPids, recordSelf } from './records.ts';
 import type { Syscalls } from './syscalls.ts';

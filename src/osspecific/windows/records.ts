@@ -3,7 +3,7 @@
 import { parseInteger } from '../../base/numbers.ts';
 import { containerFolder } from '../../pod/paths.ts';
 import { sharedVolume } from '../beneath.ts';
-import type { Place } from '../system.ts';
+import type { Place } from '../platform.ts';
 import { fileSigns } from './life-signs.ts';
 
 const PREFIX = 'pid-';

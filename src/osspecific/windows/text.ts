@@ -1,17 +1,10 @@
 import { posix } from 'node:path';
-import { decodeUtf8 } from '../utf8.ts';
 
 /** Windows PowerShell starts its files with a byte order mark, and `>` writes UTF-16. */
-export function decodeText(bytes: Buffer, strict: boolean): string {
-  const start = bytes.toString('hex', 0, 3);
-  if (start === 'efbbbf') return decodeUtf8(bytes.subarray(3), strict);
-  if (!start.startsWith('fffe') && !start.startsWith('feff')) return decodeUtf8(bytes, strict);
-  const encoding = start.startsWith('fffe') ? 'utf-16le' : 'utf-16be';
-  try {
-    return new TextDecoder(encoding, { fatal: strict }).decode(bytes);
-  } catch (error) {
-    throw new Error('is not valid UTF-16', { cause: error });
-  }
+export function decodeText(bytes: Buffer): string {
+  const start = bytes.toString('hex', 0, 2);
+  const encoding = start === 'fffe' ? 'utf-16le' : start === 'feff' ? 'utf-16be' : 'utf-8';
+  return new TextDecoder(encoding).decode(bytes);
 }
 
 export function trimLineEnding(text: string): string {

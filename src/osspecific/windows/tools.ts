@@ -1,4 +1,4 @@
-import type { NativeTools } from '../system.ts';
+import type { NativeTools } from '../platform.ts';
 import { createWindowsHost } from './host.ts';
 import { windowsInstaller } from './installer.ts';
 import { recordSelf } from './records.ts';

@@ -70,9 +70,5 @@ function valueOf({ path, fallback }: Parameter, content: FileContent): string {
     throw new Error(`open ${path}: ${content.cause}`);
   }
   if (content.kind === 'refused') throw new Error(`${path} ${content.cause}`);
-  try {
-    return system.trimLineEnding(system.decodeText(content.bytes, true));
-  } catch (error) {
-    throw new Error(`${path} ${messageOf(error)}`, { cause: error });
-  }
+  return system.trimLineEnding(system.decodeText(content.bytes));
 }

@@ -11,7 +11,7 @@ export function collectResult(paths: Paths): string | undefined {
   if (tail === undefined) return undefined;
   if (tail.failure !== '') throw new Error(tail.failure);
   if (tail.bytes.length <= RESULT_LIMIT_BYTES) {
-    return system.trimLineEnding(system.decodeText(tail.bytes, false));
+    return system.trimLineEnding(system.decodeText(tail.bytes));
   }
   // The limit counts bytes, and Latin-1 has one character for each.
   const trimmed = system.trimLineEnding(tail.bytes.toString('latin1'));

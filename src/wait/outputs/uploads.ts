@@ -6,7 +6,7 @@ import { Changes } from '../../channel/changes.ts';
 import type { Phase } from '../../channel/life.ts';
 import { Peer } from '../../channel/life.ts';
 import { Receiver } from '../../handover/receive.ts';
-import type { StopSignals } from '../../osspecific/system.ts';
+import type { StopSignals } from '../../osspecific/platform.ts';
 import { system } from '../../osspecific/system.ts';
 import { mainNames, WAIT } from '../../pod/template.ts';
 import type { Reported } from '../../taskresult/report.ts';

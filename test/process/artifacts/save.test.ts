@@ -130,7 +130,7 @@ describe.concurrent('output artifacts', () => {
     expect(pod.read('volume/ours')).toBe('store-password');
     await pod.wait().ended;
     expect(pod.message('wait')).toMatch(
-      /"ours": read .*a link leads to \/argo\/secret\/store\/password/,
+      /"ours": open .*a link leads to \/argo\/secret\/store\/password/,
     );
     expect(await pod.keys()).toEqual(['step/its']);
   });

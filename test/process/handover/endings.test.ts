@@ -1,5 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { WAIT_SILENCE_MS } from '../../../src/handover/protocol.ts';
+import { refuse } from '../../support/fake-api.ts';
 import { eventually } from '../../support/process.ts';
 import { FOREVER, untilFile } from '../../support/scripts.ts';
 import { artifactNames, NONE, outputs, storeSteps } from '../../support/store-step.ts';
@@ -19,6 +22,12 @@ function holdUploads(pod) {
     return held.promise;
   };
   return { reached: reached.promise, release: held.resolve };
+}
+
+async function someBeats(pod) {
+  const beats = () => parseInt(pod.read('var/run/argo/handover/wait'), 10);
+  const until = beats() + 3;
+  await eventually('some beats', () => beats() >= until);
 }
 
 async function stopped(pod, script) {
@@ -119,12 +128,68 @@ describe.concurrent('an upload', () => {
     await Promise.all([pod.made('up'), pod.reported()]);
     const main = pod.sh('echo 1 >volume/on; echo 2 >off; exit 5');
     await uploads.reached;
-    const beats = () => parseInt(pod.read('var/run/argo/handover/wait'), 10);
-    const until = beats() + 3;
-    await eventually('some beats', () => beats() >= until);
+    await someBeats(pod);
     expect([main.isRunning(), proxy.isRunning()]).toEqual([true, true]);
     uploads.release();
     expect([await main.exited, await proxy.exited, await wait.exited]).toEqual([5, 143, 0]);
+  });
+
+  test('keeps main alive until the last write of the task result, too', async (t) => {
+    const pod = await step(t, () => outputs({ name: 'f', path: 'f' }));
+    let refusals = 0;
+    pod.api.fault = ({ body }, response) =>
+      isComplete({ metadata: { labels: { ...body.metadata?.labels } } }) &&
+      ++refusals &&
+      refuse(response, 503, 'the proxy is not ready');
+    const [wait, main] = [pod.wait(), pod.sh('echo 1 >f')];
+    await eventually('a refusal', () => refusals > 0);
+    await sleep(WAIT_SILENCE_MS + 1000);
+    expect(main.isRunning()).toBe(true);
+    pod.api.fault = undefined;
+    expect([await main.exited, await wait.exited]).toEqual([0, 0]);
+  });
+
+  test("keeps a containerSet's last member alive, and no earlier one", async (t) => {
+    const pod = await step(t, (volume) => ({
+      container: undefined,
+      containerSet: {
+        volumeMounts: [{ name: 'volume', mountPath: volume }],
+        containers: [{ name: 'main' }, { name: 'last', dependencies: ['main'] }],
+      },
+      ...bothPlaces(volume),
+    }));
+    const uploads = holdUploads(pod);
+    const [wait, last] = [pod.wait(), pod.sh(untilFile('go'), { name: 'last' })];
+    expect(await pod.sh('echo 1 >volume/on; echo 2 >off').exited).toBe(0);
+    pod.write('go', '');
+    await uploads.reached;
+    await someBeats(pod);
+    expect(last.isRunning()).toBe(true);
+    uploads.release();
+    expect([await last.exited, await wait.exited]).toEqual([0, 0]);
+    expect(await pod.keys()).toEqual(['step/off', 'step/on']);
+  });
+
+  test('that outlasts the grace period lets main exit 0, and the message names what is unsaved', async (t) => {
+    const env = { ARGO_TERMINATION_GRACE_PERIOD_SECONDS: '2' };
+    const pod = await step(t, () => outputs({ name: 'f', path: 'f' }), { env });
+    const uploads = holdUploads(pod);
+    const [wait, main] = [pod.wait(), pod.sh('echo 1 >f')];
+    await uploads.reached;
+    for (const each of [main, wait]) each.kill('SIGTERM');
+    expect(await main.exited).toBe(0);
+    await eventually('the message', () => pod.message('wait').includes('last state of "f"'));
+    uploads.release();
+    expect([await wait.exited, pod.message('wait')]).toEqual([0, '']);
+  });
+
+  test("goes through a file if wait can't see the pipe, as under gVisor", async (t) => {
+    const pod = await step(t, () => outputs({ name: 'f', path: 'f' }));
+    const main = pod.sh('echo 1 >f');
+    await pod.made('var/run/argo/outputs/artifact-0.pipe');
+    rmSync(pod.path('var/run/argo/outputs/artifact-0.pipe'));
+    expect([await pod.wait().exited, await main.exited]).toEqual([0, 0]);
+    expect(await pod.untar('step/f.tgz')).toEqual({ f: '1\n' });
   });
 
   test("doesn't hold a main container that has a probe", async (t) => {

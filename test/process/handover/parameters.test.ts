@@ -57,12 +57,18 @@ describe('an output parameter', () => {
     expect(valuesOf((await pod.runStep('true')).result)).toEqual({ p: 'Linux' });
   });
 
+  test('that is not UTF-8 is reported with U+FFFD for the bad bytes, and a warning', async (t) => {
+    const pod = await scratchPod(t, { outputs: parameterOutputs({ latin: 'latin' }) });
+    const { wait, result } = await pod.runStep("printf 'zo\\353!' > latin");
+    expect([wait.code, valuesOf(result)]).toEqual([0, { latin: 'zo\uFFFD!' }]);
+    expect(wait.stderr).toMatch(/U\+FFFD.*latin/);
+  });
+
   test.for([
     ['missing', 'true', 'open bad: no such file or directory'],
     ['a folder', 'mkdir bad', 'open bad: is a directory'],
     ['a FIFO', 'mkfifo bad', 'open bad: is not a regular file'],
     ['an endless device', 'ln -s /dev/zero bad', 'open bad: is not a regular file'],
-    ['not UTF-8', "printf '\\377' > bad", 'bad is not valid UTF-8'],
     ['huge', 'truncate -s 10G bad', 'bad is too large: it has more than 3145728 bytes'],
   ])('that is %s is an error, and the others are still reported', async ([, script, cause], t) => {
     const pod = await scratchPod(t, { outputs: parameterOutputs({ a: 'a', bad: 'bad', z: 'z' }) });

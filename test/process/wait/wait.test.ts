@@ -108,14 +108,22 @@ describe('a malformed setting', () => {
   test.for([
     ['ARGO_DEADLINE', 'tomorrow', 'is not a time'],
     ['ARGO_DEADLINE', '2030-02-30T00:00:00Z', 'is not a time'],
-    ['ARGO_PROGRESS_FILE_TICK_DURATION', '3', 'is not a duration'],
-    ['ARGO_TERMINATION_GRACE_PERIOD_SECONDS', '5s', 'is not a whole number'],
     ['ARGOEXEC_API_RETRY_TIMEOUT', '-1m', 'is negative'],
   ])('%s=%s exits 2 with one line', async ([name, value, cause], t) => {
     const pod = await scratchPod(t);
     const { code, stderr } = await pod.wait({ env: { [name]: value } }).ended;
     expect(pod.message('wait')).toContain(`${name}: "${value}" ${cause}`);
     expect([code, stderr]).toEqual([2, `Error: ${pod.message('wait')}\n`]);
+  });
+
+  test("that Argo's executor passes over doesn't fail the step", async (t) => {
+    const env = {
+      ARGO_PROGRESS_FILE_TICK_DURATION: '3',
+      ARGO_TERMINATION_GRACE_PERIOD_SECONDS: '5s',
+    };
+    const { wait, main } = await (await scratchPod(t, {}, { env })).runStep('true');
+    expect([wait.code, main.code]).toEqual([0, 0]);
+    expect(wait.stderr).toMatch(/not reporting progress.*ARGO_PROGRESS_FILE_TICK_DURATION/);
   });
 
   test('a missing pod name exits 1', async (t) => {

@@ -55,18 +55,19 @@ test('a folder that is swapped for a link during the walk leads to no file outsi
   const [volume, secrets] = [scratchFolder(t), scratchFolder(t)];
   fs.mkdirSync(join(volume, 'd'));
   fs.writeFileSync(join(volume, 'd/a'), Buffer.alloc(1_000_000));
-  for (const folder of [join(volume, 'd'), secrets]) fs.writeFileSync(join(folder, 'token'), 'x');
+  fs.writeFileSync(join(volume, 'd/token'), 'own');
+  fs.writeFileSync(join(secrets, 'token'), 'secret');
   using files = filesBeneath(beneath(volume));
   await using tree = await readTree(files, volume);
-  const reading = async () => {
-    for await (const { name, content } of tree.items) {
-      if (String(name) !== 'd/a') continue;
+  const read = {};
+  for await (const { name, content } of tree.items) {
+    if (String(name) === 'd/a') {
       fs.renameSync(join(volume, 'd'), join(volume, 'old'));
       fs.symlinkSync(secrets, join(volume, 'd'));
-      await bytesFrom(content);
     }
-  };
-  await expect(reading()).rejects.toThrow('"d/token": is reached through a link that may not be');
+    read[name] = String(await bytesFrom(content));
+  }
+  expect(read['d/token']).toBe('own');
 });
 
 test("links on volumes are read as the step's container would read them", (t) => {
