@@ -144,6 +144,11 @@ int32_t sys_symlink(const char *target, UNUSED size_t a, const char *path, UNUSE
   return checked(symlink(target, path));
 }
 
+int32_t sys_set_time(const char *path, UNUSED size_t a, int32_t seconds) {
+  struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = (uint32_t)seconds}};
+  return checked(utimensat(AT_FDCWD, path, times, 0));
+}
+
 int32_t sys_watcher(void) { return checked(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)); }
 
 int32_t sys_watch(int32_t watcher, const char *path, UNUSED size_t size) {

@@ -33,10 +33,11 @@ export class Attempt {
   }
 
   /** Forwards signals and output until the command ends. Its output is then captured in full. */
-  run(whileRunning: () => void): number {
+  run(whileRunning: () => number): number {
+    let pauseMs = 0;
     while (this.command.exitCode() === STILL_RUNNING && !this.inbox.isKilled) {
-      this.relay(1000);
-      whileRunning();
+      this.relay(Math.min(pauseMs, 1000));
+      pauseMs = whileRunning();
     }
     const endAt = performance.now() + DESCENDANTS_MS;
     while (!this.inbox.isKilled && performance.now() < endAt && this.command.hasDescendants()) {

@@ -81,6 +81,8 @@ function runStep(
   const span = settings.beginSpan();
   try {
     if (!awaitDependencies(template.mains, settings.container, inbox)) return stopped(inbox);
+    inbox.onStop = () => sender.noteStop();
+    if (!sender.restore((ms) => inbox.waitUntil(() => false, ms))) return stopped(inbox);
     if (settings.pausesBefore && !pause(emissary, inbox, 'before')) return stopped(inbox);
     const outcome = runCommand(emissary, inbox, template, sender, argv);
     if (settings.pausesAfter) pause(emissary, inbox, 'after');
@@ -125,6 +127,7 @@ function surroundings({ host, paths, settings, log }: Emissary, inbox: Inbox): S
     log,
     files: seeingThroughInputLinks(host.files, paths),
     signs: host.signs,
+    maker: { link: host.link, setTime: host.setTime },
     pipes: host.pipes,
     watch: host.watch,
     sleep: (writes, timeoutMs) => {

@@ -20,6 +20,8 @@ export class Inbox {
   isKilled = false;
   /** The `performance.now()` at which the grace period ends. Infinity unless one is running. */
   killAt = Infinity;
+  /** Called before the command gets the first SIGTERM or SIGKILL. */
+  onStop: () => void = () => {};
 
   private readonly host: Host;
   private readonly paths: Paths;
@@ -124,6 +126,7 @@ export class Inbox {
   private admit(signal: number): boolean {
     // The controller repeats SIGTERM, and a second one would break into the command's handler.
     if (signal === SIGTERM && this.isStopping()) return false;
+    if ((signal === SIGTERM || signal === SIGKILL) && !this.isStopping()) this.onStop();
     if (signal === SIGTERM) {
       this.wasTerminated = true;
       if (!this.sparesCommand) this.killAt = performance.now() + this.settings.graceMs();

@@ -26,7 +26,7 @@ export function runPluginSidecar({ host, paths, settings, log }: Emissary, argv:
     const launch = host.locate({ argv, script: paths.script, scratch: folder });
     const command = host.start(launch, { stdout: false, stderr: false });
     const attempt = new Attempt(host, inbox, command, (_kind, _data) => {});
-    exitCode = attempt.run(() => {});
+    exitCode = attempt.run(() => Infinity);
     attempt.finishLog();
   } finally {
     host.killDescendants();

@@ -53,6 +53,7 @@ function runOnce(job: Job): Outcome {
     job.capture.observe(kind, data),
   );
   const exitCode = attempt.run(() => job.sender.whileRunning(job.inbox.isStopping()));
+  job.sender.noteEnd(exitCode, command.wasSignalled());
   job.log.debug('the command ended', { exitCode: String(exitCode) });
   return { exitCode, finishLog: () => attempt.finishLog() };
 }

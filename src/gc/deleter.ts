@@ -23,6 +23,8 @@ export class Deleter {
 
   async delete(artifact: Json, archiveLocation: Json): Promise<void> {
     const { location, store } = await this.locate(artifact, archiveLocation);
+    // An output that stored nothing is reported without a location.
+    if (!location) return;
     if (!store) {
       const { atPlugin } = await import('../artifacts/plugin/plugin.ts');
       return atPlugin(location, artifact, this.context).remove();
@@ -43,11 +45,10 @@ export class Deleter {
   private async locate(
     artifact: Json,
     archiveLocation: Json,
-  ): Promise<{ location: Location; store?: Store }> {
+  ): Promise<{ location?: Location; store?: Store }> {
     try {
       const location = resolveLocation(artifact, archiveLocation);
-      if (!location) throw new Error('it has neither a location nor a key');
-      if (location.type === 'plugin') return { location };
+      if (!location || location.type === 'plugin') return { location };
       return { location, store: await openStore(forDeleting(location), this.context) };
     } catch (error) {
       throw new SetupError(messageOf(error), { cause: error });

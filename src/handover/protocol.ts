@@ -4,6 +4,7 @@
 //
 // | Side     | Of          | State     | Meaning                                                     |
 // | -------- | ----------- | --------- | ----------------------------------------------------------- |
+// | emissary | itself      | SAVING    | Its command has ended, and a checkpoint may still be sent    |
 // | emissary | itself      | STAYING   | Its command has ended, and it has more to do for the outputs |
 // | emissary | an artifact | OFFERED   | It will send this. Without an offer, `wait` reads the volume |
 // | emissary | an artifact | COPIED    | What didn't go through the pipe is whole in the copy         |
@@ -20,6 +21,7 @@ import { outputsFolder } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';
 import { mainNames, WAIT } from '../pod/template.ts';
 
+export const SAVING = 'k';
 export const STAYING = 's';
 export const OFFERED = 'o';
 export const COPIED = 'c';
@@ -34,7 +36,7 @@ export const WAIT_SILENCE_MS = 5000;
 /** Once the step is told to end, the other side is given up after a silence of this length. */
 export const ENDING_SILENCE_MS = 15_000;
 /** The same at any time, where signs of life don't cross between containers. */
-const UNSEEN_SILENCE_MS = 120_000;
+export const UNSEEN_SILENCE_MS = 120_000;
 
 const BEAT_DIGITS = 9;
 const STAGE_AT = BEAT_DIGITS;
@@ -55,6 +57,11 @@ export function artifactFiles(paths: Paths, index: number): ArtifactFiles {
 /** Apart from the outputs, so that a line of a log wakes nobody who watches the states. */
 export function statesFolder(paths: Paths): string {
   return `${paths.shared}/handover`;
+}
+
+/** Made by an emissary whose command was told to end. Its exit code 0 is then no success. */
+export function stoppedMark(paths: Paths): string {
+  return `${outputsFolder(paths)}/stopped`;
 }
 
 /** Takes each state file's block before a command can fill the disk. */
@@ -131,7 +138,7 @@ export class OtherState {
 
   /** Whether this emissary is still there for its outputs. `isEnding` says that the step was told to end. */
   stays(emissary: Peer, isEnding: boolean): boolean {
-    if (this.stage() !== STAYING) return false;
+    if (![SAVING, STAYING].includes(this.stage())) return false;
     const sign = emissary.sign();
     const limitMs = isEnding ? ENDING_SILENCE_MS : sign === 'held' ? Infinity : UNSEEN_SILENCE_MS;
     return sign !== 'dropped' && this.silenceMs() < limitMs;

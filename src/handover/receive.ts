@@ -3,7 +3,7 @@ import { reasonOf } from '../base/errors.ts';
 import { every } from '../base/timers.ts';
 import { Changes } from '../channel/changes.ts';
 import type { Phase } from '../channel/life.ts';
-import { Peer } from '../channel/life.ts';
+import { hasEnded, Peer } from '../channel/life.ts';
 import type { Beneath } from '../osspecific/beneath.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import { system } from '../osspecific/system.ts';
@@ -15,12 +15,14 @@ import {
   withInputMounts,
 } from '../osspecific/volumes.ts';
 import type { Paths } from '../pod/paths.ts';
-import type { Template } from '../pod/template.ts';
-import { MAIN, WAIT } from '../pod/template.ts';
+import type { ArtifactEntry, Template } from '../pod/template.ts';
+import { MAIN, mainNames, WAIT } from '../pod/template.ts';
 import { readRange } from '../tree/blocks.ts';
 import type { Tree } from '../tree/decoder.ts';
 import { decodeTree, Missing, readTree, Unreadable } from '../tree/decoder.ts';
 import type { Bytes } from '../tree/item.ts';
+import type { Selection } from '../tree/selection.ts';
+import { selecting } from '../tree/selection.ts';
 import { readPipe } from './pipe.ts';
 import {
   artifactFiles,
@@ -31,7 +33,9 @@ import {
   OtherState,
   OwnState,
   REQUESTED,
+  SAVING,
   statesFolder,
+  stoppedMark,
 } from './protocol.ts';
 import type { FinalState, Source } from './source.ts';
 import { ABSENCE } from './source.ts';
@@ -62,11 +66,11 @@ export class Receiver implements Disposable {
   }
 
   /** Takes what the emissary offers, and otherwise reads the path where this container has it mounted. */
-  artifact(index: number, path: string): Source {
+  artifact(index: number, { path, options }: ArtifactEntry): Source {
     const { snapshot } = artifactFiles(this.paths, index);
     const mounts = withInputMounts(this.template, this.paths);
     const isMounted = placeOnVolume(path, mounts, this.paths) !== undefined;
-    const inPlace = (main: Phase): Promise<Tree> => this.readInPlace(path, mounts, main);
+    const inPlace = (main: Phase): Promise<Tree> => this.readInPlace(path, options, mounts, main);
     const fromSnapshot = (): Promise<Tree> => decodeTree(this.readFile(snapshot));
     return {
       current: async () => {
@@ -91,6 +95,23 @@ export class Receiver implements Disposable {
         return { ...sent, ways: [...sent.ways, withoutEmissary], shortfall: () => shortfall };
       },
     };
+  }
+
+  /** Whether every command has exited with 0, and none had been told to end. */
+  haveAllSucceeded(): boolean {
+    const states = mainNames(this.template).map((name) =>
+      new Peer(this.paths, name, system.signs, WAIT).state(),
+    );
+    const isStopped = this.shared.has(stoppedMark(this.paths));
+    return (
+      !isStopped && states.every(({ phase, exitCode }) => phase === 'exited' && exitCode === 0)
+    );
+  }
+
+  /** Whether no more of any checkpoint can come. */
+  areCheckpointsOver(): boolean {
+    if (!hasEnded(this.emissary.state())) return false;
+    return this.main.stage() !== SAVING || !this.main.stays(this.emissary, this.ending.aborted);
   }
 
   /** Otherwise the emissary would wait for us to take it, and send no later one. */
@@ -155,6 +176,7 @@ export class Receiver implements Disposable {
 
   private async readInPlace(
     path: string,
+    selection: Selection,
     mounts: Pick<Template, 'mounts'>,
     main: Phase,
   ): Promise<Tree> {
@@ -167,7 +189,7 @@ export class Receiver implements Disposable {
     }
     await using held = new AsyncDisposableStack();
     const files = held.use(filesBeneath(volumeOf(place, mounts, this.paths)));
-    const tree = held.use(await readTree(files, place));
+    const tree = held.use(await readTree(selecting(files, place, selection), place));
     const moved = held.move();
     return { ...tree, [Symbol.asyncDispose]: () => moved.disposeAsync() };
   }

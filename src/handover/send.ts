@@ -11,6 +11,11 @@ import { isAtOrUnder } from '../pod/paths.ts';
 import type { Parameter, Template } from '../pod/template.ts';
 import { hasUploads, MAIN, mainNames, WAIT } from '../pod/template.ts';
 import { TreeEncoder } from '../tree/encoder.ts';
+import { selecting } from '../tree/selection.ts';
+import type { FileMaker } from '../tree/writer.ts';
+import { Queue } from './checkpoint/queue.ts';
+import { restoreCheckpoint } from './checkpoint/restore.ts';
+import { CheckpointSender } from './checkpoint/send.ts';
 import { copyRest, PIECE_BYTES, Snapshots } from './copies.ts';
 import { handOverParameters, reserveParameterSpace } from './parameters.ts';
 import {
@@ -19,11 +24,15 @@ import {
   BLANK,
   COPIED,
   DONE,
+  ENDING_SILENCE_MS,
   OFFERED,
   OtherState,
   OwnState,
+  SAVING,
   statesFolder,
   STAYING,
+  stoppedMark,
+  UNSEEN_SILENCE_MS,
   WAIT_SILENCE_MS,
 } from './protocol.ts';
 
@@ -37,6 +46,7 @@ export interface Surroundings {
   container: string;
   log: Log;
   files: Files;
+  maker: FileMaker;
   signs: LifeSigns;
   /** Without these, artifacts go as copies. */
   pipes: Pipes | undefined;
@@ -50,12 +60,14 @@ export interface Surroundings {
 interface Offer {
   index: number;
   path: string;
+  /** They list only what is to be saved. */
+  files: Files;
 }
 
 /**
  * The emissary's side: it brings to `wait` the outputs that only this container can reach. It also
  * keeps the container alive until they are stored, since a mesh proxy may be stopped when it exits.
- * It never throws, and so never changes the exit code.
+ * Only `restore` throws, so nothing changes the command's exit code.
  */
 export class Sender {
   private readonly around: Surroundings;
@@ -64,6 +76,10 @@ export class Sender {
   private readonly own: OwnState;
   private readonly wait: OtherState;
   private readonly snapshots = new Snapshots();
+  private readonly checkpoints: CheckpointSender[] = [];
+  private exitCode = -1;
+  private wasSignalled = false;
+  private isStopped = false;
   private nextSnapshotAt = 0;
   private offered: Offer[] = [];
   private isStaying = false;
@@ -80,19 +96,54 @@ export class Sender {
     if (this.parameters.length > 0) reserveParameterSpace(paths);
   }
 
-  /**
-   * Called at least twice a second while the command runs. The kubelet's SIGKILL comes without
-   * warning, so the outputs of a step that `isStopping` are copied often.
-   */
-  whileRunning(isStopping: boolean): void {
-    if (!isStopping || performance.now() < this.nextSnapshotAt) return;
-    const { files, paths } = this.around;
-    this.sendParameters('snapshot');
-    for (const { index, path } of this.outOfReach()) {
-      const snapshot = artifactFiles(paths, index).snapshot;
-      this.snapshots.take(files, path, sharedVolume(paths), snapshot);
+  /** Puts the checkpoints in place. `sleep` gives false if the step is told to end, and so does this. */
+  restore(sleep: (ms: number) => boolean): boolean {
+    const { paths, container, files, maker } = this.around;
+    const sleepForWait = (ms: number): boolean => {
+      if (!this.isWaitThere(UNSEEN_SILENCE_MS)) throw new Error('the wait container is gone');
+      return sleep(ms);
+    };
+    let index = -1;
+    for (const artifact of this.template.outputArtifacts) {
+      index++;
+      if (container !== MAIN || artifact.options.checkpointMs === 0) continue;
+      const queue = new Queue(paths, index, 'emissary');
+      if (!restoreCheckpoint(queue, artifact, files, maker, sleepForWait)) return false;
+      const checkpoint = new CheckpointSender(queue, files, artifact);
+      checkpoint.begin();
+      this.checkpoints.push(checkpoint);
     }
-    this.nextSnapshotAt = performance.now() + SNAPSHOT_EVERY_MS;
+    return true;
+  }
+
+  /**
+   * Called at least twice a second while the command runs, and again within the time that it gives.
+   * The kubelet's SIGKILL comes without warning, so the outputs of a step that `isStopping` are
+   * copied often.
+   */
+  whileRunning(isStopping: boolean): number {
+    const paths = this.around.paths;
+    if (isStopping && performance.now() >= this.nextSnapshotAt) {
+      this.sendParameters('snapshot');
+      for (const { index, path, files } of this.outOfReach()) {
+        this.snapshots.take(files, path, sharedVolume(paths), artifactFiles(paths, index).snapshot);
+      }
+      this.nextSnapshotAt = performance.now() + SNAPSHOT_EVERY_MS;
+    }
+    return this.advanceCheckpoints();
+  }
+
+  /** Comes before the command gets the first order to end. */
+  noteStop(): void {
+    if (this.isStaying || !mainNames(this.template).includes(this.around.container)) return;
+    this.isStopped = true;
+    sharedVolume(this.around.paths).mark(stoppedMark(this.around.paths));
+    for (const each of this.checkpoints) each.noteStop();
+  }
+
+  noteEnd(exitCode: number, wasSignalled: boolean): void {
+    this.exitCode = exitCode;
+    this.wasSignalled = wasSignalled;
   }
 
   /** Comes before the exit code, so that `wait` knows what to expect once it sees that. */
@@ -105,7 +156,7 @@ export class Sender {
     this.mayLinger = member.mayLinger;
     this.offered = this.outOfReach();
     this.around.watch(statesFolder(paths));
-    this.own.setStage(STAYING);
+    this.own.setStage(this.checkpoints.length > 0 ? SAVING : STAYING);
     for (const { index } of this.offered) {
       if (this.mayLinger && pipes !== undefined) pipes.make(artifactFiles(paths, index).pipe);
       this.own.setArtifact(index, OFFERED);
@@ -114,10 +165,11 @@ export class Sender {
 
   /** Comes after the exit code. */
   send(): void {
+    if (this.checkpoints.length > 0) this.finishCheckpoints();
     // Nothing is uploaded before a containerSet's last member has ended, so only that one lingers.
     if (this.mayLinger) this.mayLinger = this.haveOthersEnded();
-    for (const { index, path } of this.offered) {
-      const encoder = new TreeEncoder(this.around.files, path);
+    for (const { index, path, files } of this.offered) {
+      const encoder = new TreeEncoder(files, path);
       try {
         this.sendArtifact(index, encoder);
       } catch (error) {
@@ -133,6 +185,39 @@ export class Sender {
     if (!this.isStaying) return;
     while (this.wait.stage() !== DONE && this.mayWait()) this.around.sleep([], BEAT_EVERY_MS);
     this.own.setStage(BLANK);
+  }
+
+  /** The next attempt needs these more than the outputs, so they go first. */
+  private finishCheckpoints(): void {
+    for (const each of this.checkpoints) each.noteEnd(this.exitCode, this.wasSignalled);
+    while (
+      (this.exitCode !== 0 || this.isStopped) &&
+      this.hasTime() &&
+      this.isWaitThere(ENDING_SILENCE_MS)
+    ) {
+      const pauseMs = this.advanceCheckpoints();
+      if (pauseMs === Infinity) break;
+      this.own.beat();
+      this.around.sleep([], Math.min(pauseMs, BEAT_EVERY_MS));
+    }
+    this.own.setStage(STAYING);
+  }
+
+  private advanceCheckpoints(): number {
+    let pauseMs = Infinity;
+    for (const each of this.checkpoints) pauseMs = Math.min(pauseMs, each.advance());
+    return pauseMs;
+  }
+
+  /** Spares the copy of one that `wait` will surely decline. */
+  private isWanted(index: number): boolean {
+    const when = this.template.outputArtifacts[index]?.options.when;
+    return when !== 'success' || (this.exitCode === 0 && !this.isStopped);
+  }
+
+  private isWaitThere(silenceLimitMs: number): boolean {
+    const { paths, container, signs } = this.around;
+    return !isWaitDead(paths, container, signs) && this.wait.silenceMs() < silenceLimitMs;
   }
 
   private sendParameters(occasion: 'snapshot' | 'final'): void {
@@ -186,13 +271,8 @@ export class Sender {
 
   /** Once false, always false. */
   private mayWait(): boolean {
-    const { paths, container, signs } = this.around;
     this.own.beat();
-    this.mayLinger =
-      this.mayLinger &&
-      this.hasTime() &&
-      !isWaitDead(paths, container, signs) &&
-      this.wait.silenceMs() < WAIT_SILENCE_MS;
+    this.mayLinger = this.mayLinger && this.hasTime() && this.isWaitThere(WAIT_SILENCE_MS);
     return this.mayLinger;
   }
 
@@ -215,7 +295,10 @@ export class Sender {
     const { outputArtifacts, mounts } = this.template;
     if (this.around.container !== MAIN) return [];
     return outputArtifacts
-      .map(({ path }, index): Offer => ({ index, path }))
+      .map(({ path, options }, index): Offer => {
+        return { index, path, files: selecting(this.around.files, path, options) };
+      })
+      .filter(({ index }) => this.isWanted(index))
       .filter(({ path }) => path !== '' && !isOnVolume(path, mounts));
   }
 }

@@ -47,6 +47,8 @@ export interface Host {
   /** True where a FUSE mount, and the outputs on it, might end with one of them. */
   mayDescendantsServeFiles: () => boolean;
   link: (target: string, path: string) => void;
+  /** Of the last modification, in seconds since 1970. */
+  setTime: (path: string, seconds: number) => void;
   files: Files;
   /** Without these, output artifacts are handed over as files. */
   pipes?: Pipes;
@@ -116,6 +118,8 @@ export interface Command {
   signal: (signal: number) => void;
   /** STILL_RUNNING until it has ended. */
   exitCode: () => number;
+  /** Whether a signal ended it, as opposed to its own exit with such a code. */
+  wasSignalled: () => boolean;
   /** Whether any process that it started is still there. */
   hasDescendants: () => boolean;
   /** Undoes what was set up for this command, such as a terminal's raw mode. */

@@ -2,6 +2,7 @@ import type { Environment } from '../base/environment.ts';
 import { quote } from '../base/errors.ts';
 import { field, textOf } from '../base/json.ts';
 import { parseInteger } from '../base/numbers.ts';
+import { annotationOf, readInterval } from './artifact-options.ts';
 import type { Template } from './template.ts';
 
 /** An opt-in feature, set for the cluster by a variable or for one template by an annotation. */
@@ -27,6 +28,23 @@ const OPTIONAL_LOGS: Switch = {
   variable: 'ARGOEXEC_IGNORE_LOG_ERRORS',
   annotation: 'argoexec-ts/ignore-log-errors',
 };
+const STRICT_OUTPUTS: Switch = {
+  variable: 'ARGOEXEC_STRICT_OUTPUTS',
+  annotation: 'argoexec-ts/strict-outputs',
+};
+export const SYNC_LOGS: Switch = {
+  variable: 'ARGOEXEC_SYNC_LOGS',
+  annotation: 'argoexec-ts/sync-logs',
+};
+/** An annotation of ours that is neither here nor an artifact's option gets a warning. */
+export const SWITCHES = [
+  STDERR_MESSAGE,
+  SIDECAR_LOGS,
+  EXECUTOR_LOGS,
+  OPTIONAL_LOGS,
+  STRICT_OUTPUTS,
+  SYNC_LOGS,
+];
 
 /** The opt-in features of one step. */
 export interface Features {
@@ -34,6 +52,10 @@ export interface Features {
   sidecarLogs: boolean;
   executorLogs: boolean;
   optionalLogs: boolean;
+  /** Whether a file that is written over while it is read fails its output. */
+  strictOutputs: boolean;
+  /** 0 unless logs are saved while the command runs. */
+  syncLogsMs: number;
 }
 
 const DEFAULT_GRACE_SECONDS = 30;
@@ -44,6 +66,8 @@ export function readFeatures(env: Environment, template: Template): Features {
     sidecarLogs: isOn(SIDECAR_LOGS, env, template) && template.archivesLogs,
     executorLogs: isOn(EXECUTOR_LOGS, env, template) && template.archivesLogs,
     optionalLogs: isOn(OPTIONAL_LOGS, env, template),
+    strictOutputs: isOn(STRICT_OUTPUTS, env, template),
+    syncLogsMs: intervalOf(SYNC_LOGS, env, template),
   };
 }
 
@@ -60,6 +84,12 @@ function isOn(feature: Switch, env: Environment, template: Template): boolean {
   return annotated === ''
     ? parseSwitch(feature.variable, env(feature.variable))
     : parseSwitch(`annotation ${feature.annotation}`, annotated);
+}
+
+function intervalOf(feature: Switch, env: Environment, template: Template): number {
+  const annotated = annotationOf(template.json, feature.annotation);
+  const variable = { subject: feature.variable, text: env(feature.variable).trim() };
+  return readInterval(annotated.text === '' ? variable : annotated);
 }
 
 function parseSwitch(subject: string, text: string): boolean {

@@ -3,6 +3,8 @@ import { quote } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
 import { field, flagOf, isObject, isPresent, itemsOf, scalarTextOf, textOf } from '../base/json.ts';
 import { parseInteger } from '../base/numbers.ts';
+import type { ArtifactOptions } from './artifact-options.ts';
+import { readArtifactOptions } from './artifact-options.ts';
 
 /** The only container that yields outputs and a result. */
 export const MAIN = 'main';
@@ -51,6 +53,7 @@ export interface ArtifactEntry {
   json: Json;
   name: string;
   path: string;
+  options: ArtifactOptions;
 }
 
 export function readTemplate(json: Json): Template {
@@ -62,7 +65,7 @@ export function readTemplate(json: Json): Template {
   const pause = field(retry, 'duration');
   const outputs = field(json, 'outputs');
   const runsExecutor = isPresent(field(json, 'resource')) || isPresent(field(json, 'data'));
-  const artifacts = itemsOf(field(outputs, 'artifacts')).map(readArtifactEntry);
+  const artifacts = readArtifacts(json, outputs);
   const mayLinger = !runsExecutor && !flagOf(field(json, 'daemon'));
   const only: Member = { name: MAIN, dependencies: [], mayLinger: mayLinger && !isProbed(body) };
   const mains = isPresent(set) ? readMembers(set, mayLinger) : [only];
@@ -76,7 +79,7 @@ export function readTemplate(json: Json): Template {
     retryPauseMs: textOf(pause) === '' ? 0 : parseDuration(pause.at, textOf(pause)),
     mounts: itemsOf(field(body, 'volumeMounts')).map((mount) => textOf(field(mount, 'mountPath'))),
     parameters: itemsOf(field(outputs, 'parameters')).map(readParameter),
-    inputArtifacts: itemsOf(field(field(json, 'inputs'), 'artifacts')).map(readArtifactEntry),
+    inputArtifacts: readArtifacts(json, field(json, 'inputs')),
     outputArtifacts: artifacts.filter(() => !runsExecutor),
     archivesLogs: flagOf(field(field(json, 'archiveLocation'), 'archiveLogs')),
     runsExecutor,
@@ -161,6 +164,10 @@ function readParameter(json: Json): Parameter {
   };
 }
 
-function readArtifactEntry(json: Json): ArtifactEntry {
-  return { json, name: textOf(field(json, 'name')), path: textOf(field(json, 'path')) };
+function readArtifacts(template: Json, holder: Json): ArtifactEntry[] {
+  return itemsOf(field(holder, 'artifacts')).map((json): ArtifactEntry => {
+    const name = textOf(field(json, 'name'));
+    const options = readArtifactOptions(template, name);
+    return { json, name, path: textOf(field(json, 'path')), options };
+  });
 }

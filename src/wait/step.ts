@@ -1,3 +1,4 @@
+import type { Attempt } from '../artifacts/checkpoint/locate.ts';
 import type { Destination } from '../artifacts/save/destination.ts';
 import type { Log } from '../base/log.ts';
 import type { Features } from '../pod/settings.ts';
@@ -19,6 +20,9 @@ export interface Step extends OutputSource {
   mayHaveRun?: () => boolean;
   /** For a run outside a pod: the place of an output that has no location, by its file's name or key. */
   fallback?: (name: string) => Destination;
+  /** For a run outside a pod: the place of checkpoints that have no store. */
+  checkpointFolder?: string;
+  attempt?: Attempt;
   /** Absent where the step has no pod. */
   pod?: PodReader;
 }

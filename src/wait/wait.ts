@@ -8,6 +8,7 @@ import { traced } from '../tracing/span.ts';
 import { monitorDeadline } from './deadline.ts';
 import { Mains } from './mains.ts';
 import { TerminationMessage } from './message.ts';
+import { warnOfIdleAnnotations } from './outputs/misspelt.ts';
 import type { Uploads } from './outputs/uploads.ts';
 import { collectValues } from './outputs/values.ts';
 import { reportProgress } from './progress.ts';
@@ -21,12 +22,15 @@ export async function runWait(step: Step, result: TaskResult, signals: StopSigna
   result.open();
   // Held until the result is complete, since that write may need the mesh proxy too.
   using held = new DisposableStack();
-  const lost = await startUploads(step, result, signals)
+  warnOfIdleAnnotations(step);
+  const starting = startUploads(step, result, signals);
+  const lost = await starting
     .then((uploads) => seeToEnd(step, result, signals, held.use(uploads)))
     .catch((error: unknown) => [messageOf(error)]);
   const problems = [...(await result.complete()), ...lost];
   if (problems.length > 0) throw new Error(problems.join('; '));
   step.log.info('completed the task result', {});
+  await (await starting)?.clearCheckpoints();
 }
 
 /** A step that stores nothing loads none of that code. */

@@ -17,13 +17,14 @@ export const NONE = { archive: { none: {} } };
  * Call this at the top of a test file. It gives a function that makes a `scratchPod` whose archive
  * location is the key `step` in a bucket of its own, behind a `faultProxy`.
  * `templateFor` gets the path of the step's one volume, which commands also know as `volume`.
+ * With `beside`, it has the bucket of that other pod.
  */
 export function storeSteps() {
   const minio = shared(startMinio);
   let buckets = 0;
-  return async (t, templateFor, { archiveLogs, objects = {}, ...options } = {}) => {
+  return async (t, templateFor, { archiveLogs, objects = {}, beside, ...options } = {}) => {
     t.skip(obstacleToMinio !== undefined, obstacleToMinio);
-    const bucket = `bucket-${buckets++}`;
+    const bucket = beside?.bucket ?? `bucket-${buckets++}`;
     const own = storePod(t);
     const store = await own.open(s3Artifact(own, await minio(), { bucket }));
     for (const [key, bytes] of Object.entries({ 'made-the-bucket': '', ...objects })) {
@@ -50,6 +51,7 @@ export function storeSteps() {
     const bytes = async (key) => (await store.stat(key)) && fetchBytes(store, key);
     return Object.assign(pod, {
       template,
+      bucket,
       store,
       proxy,
       bytes,

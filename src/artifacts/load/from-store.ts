@@ -5,6 +5,8 @@ import { messageOf, quote, reasonOf } from '../../base/errors.ts';
 import { TaskGroup } from '../../base/task-group.ts';
 import type { Member, Store, StoreContext, StoredObject } from '../../stores/store.ts';
 import { removeTree } from '../../tree/move.ts';
+import type { Selection } from '../../tree/selection.ts';
+import { judge } from '../../tree/selection.ts';
 import type { Meter } from '../meter.ts';
 import type { ArtifactSpec } from '../spec.ts';
 import type { RemoteFile } from './from-file.ts';
@@ -34,7 +36,9 @@ export function storeOrigin(
         const fields = { location: store.describe(key), error: messageOf(error) };
         context.log.warn('took an empty object for a file, since the listing failed', fields);
       });
-      if (listing) return (scratch) => fetchFolder(store, listing, scratch, meter, context);
+      if (listing)
+        return (scratch) =>
+          fetchFolder(store, selected(listing, spec.options), scratch, meter, context);
     }
     if (object === undefined) return undefined;
     meter.total = object.size;
@@ -64,6 +68,13 @@ async function listIfAny(store: Store, key: string): Promise<AsyncIterable<Membe
     yield first.value;
     yield* { [Symbol.asyncIterator]: () => objects };
   })();
+}
+
+async function* selected(
+  listing: AsyncIterable<Member>,
+  selection: Selection,
+): AsyncIterable<Member> {
+  for await (const member of listing) if (judge(selection, member.name) === 'yes') yield member;
 }
 
 async function fetchFolder(

@@ -4,6 +4,8 @@ import { makeFolder } from '../../base/files.ts';
 import { moveContent, moveTree, removeTree } from '../../tree/move.ts';
 import type { Pinned } from '../../tree/pinned.ts';
 import { pinEntry, pinFolder, setMode, splitName, statusOf } from '../../tree/pinned.ts';
+import type { Selection } from '../../tree/selection.ts';
+import { judge, selectsAll } from '../../tree/selection.ts';
 import type { ArtifactSpec } from '../spec.ts';
 
 export { removeTree };
@@ -14,7 +16,7 @@ export { removeTree };
  * No link below `root` is followed.
  */
 export async function placeInput(
-  { mode, recursesMode }: Pick<ArtifactSpec, 'mode' | 'recursesMode'>,
+  { mode, recursesMode, options }: Pick<ArtifactSpec, 'mode' | 'recursesMode' | 'options'>,
   destination: string,
   make: (scratch: string) => Promise<Buffer>,
   root = dirname(destination),
@@ -34,6 +36,7 @@ export async function placeInput(
     if (existing && !input.status.isDirectory()) {
       throw new Error('it is a file, and its path is a folder; give it a path inside that folder');
     }
+    if (input.status.isDirectory() && !selectsAll(options)) prune(input, '', options);
     if (mode !== undefined && recursesMode && input.status.isDirectory()) setModesIn(input, mode);
     if (existing) moveContent(input, existing);
     else moveTree(holder.entry(madeName), parent.entry(name));
@@ -65,6 +68,20 @@ export function scratchFolder(parent: string): Pinned {
 
 function splitUnder(root: string, path: Buffer): [folder: Buffer, own: Buffer] {
   return splitName(path.subarray(Buffer.byteLength(root.replace(/[/\\]$/, '')) + 1));
+}
+
+/** For what had to be fetched whole, such as an archive. Says whether anything is left. */
+function prune(folder: Pinned, name: string, selection: Selection): boolean {
+  const kept = readdirSync(folder.path, 'buffer').filter((child) => {
+    const verdict = judge(selection, `${name}/${child}`);
+    using entry = pinEntry(folder.entry(child));
+    const isEntered = verdict !== 'no' && entry.status.isDirectory();
+    if ((isEntered && prune(entry, `${name}/${child}`, selection)) || verdict === 'yes')
+      return true;
+    removeTree(folder.entry(child));
+    return false;
+  });
+  return kept.length > 0;
 }
 
 function setModesIn(folder: Pinned, mode: number): void {

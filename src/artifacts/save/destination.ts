@@ -8,6 +8,10 @@ export interface Destination {
   writeFile: (bytes: Bytes, expected: ExpectedSize) => Promise<void>;
   /** `isLast` promises that no other write follows. */
   writeFolder: (items: AsyncIterable<Item>, isLast: boolean) => Promise<void>;
+  /** Adds to a file that has `keptBytes`. Gives false, before it reads `tail`, if it can't. */
+  append?: (keptBytes: number, tail: Bytes, size: number) => Promise<boolean>;
+  /** Whether a reader would find nothing there after the last write, as of a folder without files. */
+  isVacant?: () => boolean;
   /** False if a second write is known to be refused. */
   canReplace?: () => Promise<boolean>;
 }

@@ -16,10 +16,10 @@ export interface SaveOptions {
   /** Promises that no other save to this destination follows. */
   isLast: boolean;
   /**
-   * Which changes during the reading are a warning. Others throw `Changed`.
-   * The default is `growth` for the last save, and `none` for an earlier one.
+   * Any change during an earlier save throws `Changed`. In the last it is a warning, unless a file
+   * shrank, or this is set and bytes that were read already have changed.
    */
-  toleratedChanges?: 'none' | 'growth' | 'all';
+  isStrict?: boolean;
   signal?: AbortSignal;
 }
 
@@ -37,7 +37,7 @@ export async function saveTree(
   tree: Tree,
   destination: Destination,
   packing: Packing,
-  { name, log, isLast, signal, toleratedChanges = isLast ? 'growth' : 'none' }: SaveOptions,
+  { name, log, isLast, signal, isStrict }: SaveOptions,
 ): Promise<void> {
   using meter = new Meter(log, 'saving', name);
   meter.total = tree.survey.bytes;
@@ -47,9 +47,9 @@ export async function saveTree(
     warnings.set(WARNINGS[about], { artifact: name, count: String(Number(count) + 1), first });
   };
   tree.onIrregular = (kind, entry) => {
-    const isTorn = kind === 'rewritten' && toleratedChanges !== 'all';
+    const isTorn = kind === 'rewritten' && isStrict;
     // Argo's executor passes over such a folder too, as it must over a volume's lost+found.
-    const isRefused = kind === 'unlisted' ? packing.format !== 'none' : toleratedChanges === 'none';
+    const isRefused = kind === 'unlisted' ? packing.format !== 'none' : !isLast;
     if (isRefused || isTorn || kind === 'shrank') refuse(kind, entry);
     warn(kind, entry);
   };

@@ -2,8 +2,9 @@ import { isUtf8 } from 'node:buffer';
 import { messageOf } from '../../base/errors.ts';
 import { noteGarbage } from '../../base/garbage.ts';
 import { TaskGroup } from '../../base/task-group.ts';
+import type { ArtifactOptions } from '../../pod/artifact-options.ts';
 import { memberKey } from '../../stores/keys.ts';
-import type { Store, StoreContext } from '../../stores/store.ts';
+import type { Store, StoreContext, WriteOptions } from '../../stores/store.ts';
 import type { Bytes, Item } from '../../tree/item.ts';
 import { bytesOf, gather } from '../../tree/item.ts';
 import { failureAt } from '../../tree/walk.ts';
@@ -12,18 +13,40 @@ import type { Destination } from './destination.ts';
 /** A file up to this size is copied, so that the next can be read while it waits for the store. */
 const SMALL_FILE_BYTES = 64 * 1024;
 
-export function storeDestination(store: Store, key: string, context: StoreContext): Destination {
+export interface StoreOptions extends WriteOptions {
+  keepsEmptyFolders?: boolean;
+}
+
+export function storeOptionsOf(options: ArtifactOptions): StoreOptions {
+  const tags = options.tags.map(({ name, value }) => [name, value]);
+  return {
+    contentType: options.contentType || undefined,
+    storageClass: options.storageClass || undefined,
+    tags: tags.length > 0 ? Object.fromEntries(tags) : undefined,
+    keepsEmptyFolders: options.keepsEmptyFolders,
+  };
+}
+
+export function storeDestination(
+  store: Store,
+  key: string,
+  context: StoreContext,
+  options: StoreOptions = {},
+): Destination {
   const description = store.describe(key);
   /** What earlier writes stored, and no later one has stored again. */
   let stale = new Set<string>();
+  let isVacant = false;
 
   async function replacing(
     write: (claim: (key: string) => void) => Promise<void>,
     isLast: boolean,
   ): Promise<void> {
     const claimed = new Set<string>();
+    let hasWritten = false;
     try {
       await write((written) => {
+        hasWritten = true;
         if (stale.delete(written) || !isLast) claimed.add(written);
       });
       // Such as a checkpoint's draft, which the command has renamed since.
@@ -31,6 +54,7 @@ export function storeDestination(store: Store, key: string, context: StoreContex
         await store.remove(old);
         stale.delete(old);
       }
+      isVacant = !hasWritten && !(await hasMembers(store, key));
     } finally {
       stale = stale.union(claimed);
     }
@@ -43,13 +67,13 @@ export function storeDestination(store: Store, key: string, context: StoreContex
     if (!store.hasFolders) throw new Error("this store can't hold a folder; use archive: tar");
     await using uploads = new TaskGroup(store.concurrency, context.signal);
     let links = 0;
-    for await (const item of items) {
+    for await (const item of options.keepsEmptyFolders ? withMarkers(items) : items) {
       if (item.kind === 'symlink') links++;
       if (item.kind !== 'file') continue;
       if (!isUtf8(item.name)) throw failureAt(item.name, 'is not a valid key; use archive: tar');
       const member = memberKey(key, item.name.toString());
       claim(member);
-      await startMember(uploads, store, member, item);
+      await startMember(uploads, store, member, item, options);
     }
     await uploads.finish();
     if (links === 0) return;
@@ -60,13 +84,40 @@ export function storeDestination(store: Store, key: string, context: StoreContex
   return {
     description,
     canReplace: store.canReplace,
+    isVacant: () => isVacant,
     writeFile: (bytes, expected) =>
       replacing(async (claim) => {
-        await store.write(key, bytes, expected);
+        await store.write(key, bytes, expected, options);
         claim(key);
       }, false),
     writeFolder: (items, isLast) => replacing((claim) => writeMembers(items, claim), isLast),
   };
+}
+
+/** Adds an empty file whose name ends in a slash for each folder that would leave no other object. */
+async function* withMarkers(items: AsyncIterable<Item>): AsyncIterable<Item> {
+  let marker: Item | undefined;
+  for await (const item of items) {
+    if (item.kind !== 'symlink') {
+      // A folder's content comes right after it.
+      const start = item.name.subarray(0, marker?.name.length);
+      if (marker && !start.equals(marker.name)) yield marker;
+      const name = Buffer.concat(item.name.length > 0 ? [item.name, Buffer.from('/')] : []);
+      marker =
+        item.kind === 'folder' ? { ...item, kind: 'file', name, content: bytesOf() } : undefined;
+    }
+    yield item;
+  }
+  if (marker) yield marker;
+}
+
+/** Other steps may write to the same folder. An account that may not list gets the benefit of the doubt. */
+async function hasMembers(store: Store, key: string): Promise<boolean> {
+  const members = store.members(key)[Symbol.asyncIterator]();
+  return members.next().then(
+    ({ done }) => !done,
+    () => true,
+  );
 }
 
 /** Resolves once the item has been read. Its upload goes on. */
@@ -75,6 +126,7 @@ async function startMember(
   store: Store,
   key: string,
   item: Item,
+  options: WriteOptions,
 ): Promise<void> {
   const read = Promise.withResolvers<void>();
   async function* streamed(): Bytes {
@@ -90,7 +142,7 @@ async function startMember(
   const bytes = isSmall ? bytesOf(await gather(item.content, item.size)) : streamed();
   await uploads.start(async () => {
     try {
-      await store.write(key, bytes, { size: item.size, isExact: true });
+      await store.write(key, bytes, { size: item.size, isExact: true }, options);
       read.resolve();
     } catch (cause) {
       const error = failureAt(item.name, messageOf(cause));

@@ -34,5 +34,5 @@ export async function startWaiting(
     ),
   );
   shareSettings(paths, env);
-  await role(step, result, signals);
+  await role({ ...step, attempt: identity }, result, signals);
 }

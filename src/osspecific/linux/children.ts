@@ -15,6 +15,7 @@ const KILL_LIMIT_MS = 1000;
 
 /** The one child whose end matters, among the orphans that we adopt. */
 export class Children {
+  wasSignalled = false;
   private pid = 0;
   private code = STILL_RUNNING;
 
@@ -45,6 +46,7 @@ export class Children {
     while (pid > 0) {
       if (pid === this.pid && this.code === STILL_RUNNING) {
         this.code = decodeStatus(status.readInt32LE(0));
+        this.wasSignalled = (status.readInt32LE(0) & 0x7f) !== 0;
       }
       pid = sys_reap(status);
     }

@@ -15,6 +15,7 @@ import {
   sys_close,
   sys_make_fifo,
   sys_read,
+  sys_set_time,
   sys_symlink,
   sys_watch,
   sys_watcher,
@@ -63,6 +64,9 @@ export function createLinuxHost(searchPath: string): Host {
     mayDescendantsServeFiles: () => children.reap() && hasFuseMount(),
     link: (target, path) => {
       check(`link ${path}`, sys_symlink(cString(target), cString(path)));
+    },
+    setTime: (path, seconds) => {
+      check(`set the time of ${path}`, sys_set_time(cString(path), seconds | 0));
     },
     files: linuxFiles,
     pipes: linuxPipes,

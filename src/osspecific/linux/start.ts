@@ -46,6 +46,7 @@ export function startCommand(children: Children, launch: Launch, observed: Obser
       else children.signal(signal);
     },
     exitCode: () => children.exitCode(),
+    wasSignalled: () => children.wasSignalled,
     hasDescendants: () => children.reap(),
     release: () => {
       if (hasTerminal) sys_leave_raw_mode(STDIN);

@@ -1,6 +1,7 @@
-import { statSync, symlinkSync } from 'node:fs';
+import { statSync, symlinkSync, utimesSync } from 'node:fs';
 import { win32 } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
+import { exitCodeOfSignal } from '../../pod/exit-codes.ts';
 import type { Command, Host, Launch, Observed, Stream, Wake } from '../host.ts';
 import { STDERR, STDOUT } from '../host.ts';
 import { nodeFiles } from '../node-files.ts';
@@ -55,6 +56,7 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
         return code;
       },
       hasDescendants: () => tree.members().length > 0,
+      wasSignalled: () => tree.exitCode() === exitCodeOfSignal(SIGTERM),
       release: () => {},
     };
   };
@@ -62,6 +64,7 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
   return {
     signs: fileSigns,
     files: nodeFiles,
+    setTime: (path, seconds) => utimesSync(path, seconds, seconds),
     prepareSign: () => 0,
     watch: (folder) => {
       const watch = watches.length < MOST_WATCHES ? sys.watchFolder(widePath(folder)) : -1;

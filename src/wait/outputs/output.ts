@@ -5,6 +5,7 @@ import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import type { Phase } from '../../channel/life.ts';
 import type { FinalState, Source } from '../../handover/source.ts';
+import type { ArtifactOptions } from '../../pod/artifact-options.ts';
 import type { Reported } from '../../taskresult/report.ts';
 import { traced } from '../../tracing/span.ts';
 import { Truncated } from '../../tree/byte-reader.ts';
@@ -16,6 +17,8 @@ import { isUnchanged } from '../../tree/format.ts';
 const PERMISSION_FIX =
   "the step's user must be able to read it, and on a volume the executor's too";
 
+const VACANT = 'stored nothing, since the folder has no files; see the option empty-folders';
+
 /** An artifact or a log to save. */
 export interface Plan {
   name: string;
@@ -23,13 +26,17 @@ export interface Plan {
   path: string;
   isOptional: boolean;
   source: Source;
+  when: ArtifactOptions['when'];
   packing: Packing;
+  /** The default is `saveTree`. */
+  save?: typeof saveTree;
   /** Gives the place, and the form in which the output is reported once it is there. */
   locate: () => Promise<{ destination: Destination; reported: Reported }>;
 }
 
 export interface Surroundings {
   log: Log;
+  isStrict: boolean;
   onReported: () => void;
   /** Waits until there is memory for a tree of this size. */
   admit: (survey: Survey) => Promise<Disposable>;
@@ -92,6 +99,16 @@ export class Output {
     };
   }
 
+  /** In place of `close`, for one that this ending has no use for. */
+  async skip(main: Phase): Promise<void> {
+    this.isClosing = true;
+    this.isSettled = true;
+    this.plan.source.final(main)[Symbol.dispose]();
+    const { name, when } = this.plan;
+    this.around.log.info(`skipped an artifact that is saved only on ${when}`, { artifact: name });
+    await this.withdraw();
+  }
+
   private async saveLast(state: FinalState): Promise<void> {
     const { path, isOptional } = this.plan;
     await using held = new AsyncDisposableStack();
@@ -151,14 +168,17 @@ export class Output {
   }
 
   private async store(tree: Tree, isLast: boolean, signal: AbortSignal): Promise<void> {
-    const { name, packing } = this.plan;
-    const { log, admit, onReported } = this.around;
+    const { name, packing, save: saveAs = saveTree } = this.plan;
+    const { log, isStrict, admit, onReported } = this.around;
     const { destination, reported } = await this.locate();
     using _room = await admit(tree.survey);
     const save = (): Promise<void> =>
-      saveTree(tree, destination, packing, { name, log, isLast, signal });
+      saveAs(tree, destination, packing, { name, log, isLast, isStrict, signal });
     await (isLast && packing.format !== 'none' ? traced('archiveArtifact', save) : save());
-    this.reported = reported;
+    const isVacant = destination.isVacant?.();
+    if (isVacant) log.warn(VACANT, { artifact: name, location: destination.description });
+    // Without a location, a reference to it still resolves, and an optional input is skipped.
+    this.reported = isVacant ? { name, path: this.plan.path, optional: true } : reported;
     onReported();
   }
 

@@ -1,5 +1,7 @@
 import { basename } from 'node:path';
 import { openDestination } from '../../artifacts/save/open-destination.ts';
+import type { StoreOptions } from '../../artifacts/save/to-store.ts';
+import { storeOptionsOf } from '../../artifacts/save/to-store.ts';
 import { readSpec } from '../../artifacts/spec.ts';
 import type { Json } from '../../base/json.ts';
 import { field, isObject } from '../../base/json.ts';
@@ -10,6 +12,7 @@ import { generateLocation, isFull, keyOnlyForm, resolveLocation } from '../../st
 import { readLocation } from '../../stores/read-location.ts';
 import type { Reported } from '../../taskresult/report.ts';
 import type { Step } from '../step.ts';
+import { liveLogSaver } from './live-log.ts';
 import { logSource } from './log-source.ts';
 import type { Plan } from './output.ts';
 
@@ -26,20 +29,25 @@ export function planArtifact(step: Step, artifact: ArtifactEntry, source: Source
     path,
     isOptional,
     source,
+    when: artifact.options.when,
     packing: { format, level, rootName },
-    locate: () => locate(step, json, name, fileName),
+    locate: () => locate(step, json, name, fileName, storeOptionsOf(artifact.options)),
   };
 }
 
 export function planLog(step: Step, container: string): Plan {
   const name = `${container}-logs`;
+  const isLive = step.features.syncLogsMs > 0;
   return {
     name,
     path: `the log of ${container}`,
     isOptional: false,
     source: logSource(step.paths, container),
     packing: { format: 'none', level: 0, rootName: () => name },
-    locate: () => locate(step, { value: {}, at: name }, name, `${container}.log`),
+    locate: () =>
+      locate(step, { value: {}, at: name }, name, `${container}.log`, {}),
+    when: 'always',
+    ...(isLive && { save: liveLogSaver(step.paths, container) }),
   };
 }
 
@@ -48,6 +56,7 @@ async function locate(
   artifact: Json,
   name: string,
   fileName: string,
+  options: StoreOptions,
 ): ReturnType<Plan['locate']> {
   const declared: Reported = { ...(isObject(artifact.value) && artifact.value), name };
   const archive = field(template.json, 'archiveLocation');
@@ -56,9 +65,18 @@ async function locate(
     return { destination: fallback(given?.key || fileName), reported: declared };
   }
   const own = resolveLocation(artifact, archive);
-  if (own) return { destination: await openDestination(own, artifact, stores), reported: declared };
+  if (own)
+    return {
+      destination: await openDestination(own, artifact, stores, options),
+      reported: declared,
+    };
   const generated = generateLocation(archive, fileName);
   const reported = { ...declared, ...keyOnlyForm(generated) };
-  const destination = await openDestination(generated, { ...artifact, value: reported }, stores);
+  const destination = await openDestination(
+    generated,
+    { ...artifact, value: reported },
+    stores,
+    options,
+  );
   return { destination, reported };
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, quote } from '../../base/errors.ts';
 import { Limiter } from '../../base/limiter.ts';
-import { countdown } from '../../base/timers.ts';
+import { countdown, timerDelay } from '../../base/timers.ts';
 import { Changes } from '../../channel/changes.ts';
 import type { Phase } from '../../channel/life.ts';
 import { Peer } from '../../channel/life.ts';
@@ -12,6 +12,7 @@ import { mainNames, WAIT } from '../../pod/template.ts';
 import type { Reported } from '../../taskresult/report.ts';
 import { traced } from '../../tracing/span.ts';
 import type { Step } from '../step.ts';
+import type { Checkpoint } from './checkpoints.ts';
 import type { Plan, Surroundings } from './output.ts';
 import { Output } from './output.ts';
 import { planArtifact, planLog } from './plans.ts';
@@ -31,6 +32,8 @@ export interface Uploads extends Disposable {
   saveEarly: () => void;
   /** The last saves. Gives what was lost, and why. */
   finish: (main: Phase) => Promise<string[]>;
+  /** Deletes the checkpoints of a step that has succeeded. */
+  clearCheckpoints: () => Promise<void>;
   /** The names of those whose last save has not ended. */
   unsaved: () => string[];
 }
@@ -49,6 +52,7 @@ export function startUploads(
   const [slots, largeSlots] = [new Limiter(ARTIFACTS_AT_ONCE), new Limiter(LARGE_AT_ONCE)];
   const around: Surroundings = {
     log,
+    isStrict: features.strictOutputs,
     onReported: () => report(all.flatMap(({ reported }) => reported ?? [])),
     admit: async ({ bytes }) => (bytes > LARGE_BYTES ? largeSlots.take() : new DisposableStack()),
   };
@@ -56,7 +60,7 @@ export function startUploads(
   const refusals: string[] = [];
   const artifacts = template.outputArtifacts.flatMap((artifact, index) => {
     try {
-      return output(planArtifact(step, artifact, receiver.artifact(index, artifact.path)));
+      return output(planArtifact(step, artifact, receiver.artifact(index, artifact)));
     } catch (error) {
       refusals.push(blame(artifact.name, error));
       receiver.decline(index);
@@ -68,7 +72,19 @@ export function startUploads(
   const ownLogs = logsOf(EXECUTOR_CONTAINERS, features.executorLogs);
   const all = [...artifacts, ...mainLogs, ...sidecarLogs, ...ownLogs];
   const ending = new AbortController();
+  const stopping = new AbortController();
   for (const each of all) each.prepare();
+  const checkpoints = startCheckpoints(step, around, receiver);
+  const live = features.syncLogsMs > 0 ? [...mainLogs, ...sidecarLogs] : [];
+  for (const each of live) void keepCurrent(each);
+
+  async function keepCurrent(each: Output): Promise<void> {
+    const signal = AbortSignal.any([stopping.signal, ending.signal]);
+    const pause = (): Promise<boolean> =>
+      sleep(timerDelay(features.syncLogsMs), true, { signal }).catch(() => false);
+    while (await pause()) await each.saveEarly();
+    await keepSaving(each, ending.signal);
+  }
 
   async function keepSaving(each: Output, until: AbortSignal): Promise<void> {
     while (!until.aborted) {
@@ -82,8 +98,10 @@ export function startUploads(
 
   async function saveArtifacts(phase: Phase): Promise<string[]> {
     if (phase === 'pending' || !mayHaveRun()) return [];
+    const unwanted = receiver.haveAllSucceeded() ? 'failure' : 'success';
     // Slots are taken in the template's order, which is the order in which the emissary sends.
     const problems = artifacts.map(async (each) => {
+      if (each.plan.when === unwanted) return each.skip(phase).then(() => []);
       const save = each.close(phase);
       using _slot = await slots.take();
       return await traced('saveArtifact', () => problemsOf(each, save));
@@ -114,17 +132,28 @@ export function startUploads(
 
   return {
     saveEarly() {
+      stopping.abort();
       const early = mayHaveRun() ? [...artifacts, ...mainLogs, ...sidecarLogs] : [];
-      for (const each of early) void keepSaving(each, ending.signal);
+      for (const each of early) {
+        if (each.plan.when !== 'success' && !live.includes(each))
+          void keepSaving(each, ending.signal);
+      }
     },
     async finish(phase) {
       ending.abort();
+      const checkpointed = checkpoints.then((list) =>
+        Promise.all(list.map((each) => each.finish(phase, receiver.haveAllSucceeded()))),
+      );
       const saved = traced('saveArtifacts', () => saveArtifacts(phase));
       const logged = traced('saveLogs', async () => {
         const [problems] = await Promise.all([saveLogs(mainLogs), saved]);
         return [...problems, ...(await saveSidecarLogs()), ...(await saveLogs(ownLogs))];
       });
-      return (await Promise.all([saved, logged])).flat();
+      const [lost, lostLogs] = await Promise.all([saved, logged, checkpointed]);
+      return [...lost, ...lostLogs];
+    },
+    async clearCheckpoints() {
+      for (const each of await checkpoints) if (receiver.haveAllSucceeded()) await each.clear();
     },
     unsaved: () =>
       [...artifacts, ...mainLogs].filter((each) => !each.isSettled).map(({ plan }) => plan.name),
@@ -133,6 +162,19 @@ export function startUploads(
       receiver[Symbol.dispose]();
     },
   };
+}
+
+async function startCheckpoints(
+  step: Step,
+  { admit }: Surroundings,
+  receiver: Receiver,
+): Promise<Checkpoint[]> {
+  const wanted = step.template.outputArtifacts.filter(({ options }) => options.checkpointMs > 0);
+  if (wanted.length === 0) return [];
+  const { Checkpoint } = await import('./checkpoints.ts');
+  return wanted.map(
+    (each) => new Checkpoint(step, each, admit, () => receiver.areCheckpointsOver()),
+  );
 }
 
 function problemsOf({ plan }: Output, save: () => Promise<void>): Promise<string[]> {

@@ -15,7 +15,7 @@ describe('a file that changes while it is saved', () => {
   const overwrite = (path) => fs.writeFileSync(path, 'x', { flag: 'r+' });
   const append = (path) => fs.appendFileSync(path, 'more');
 
-  async function saveWhile(t, change, isLast) {
+  async function saveWhile(t, change, isLast, isStrict) {
     const [path, stored] = ['file', 'stored'].map((name) => join(scratchFolder(t), name));
     fs.writeFileSync(path, Buffer.alloc(SIZE));
     fs.utimesSync(path, 1, 1);
@@ -24,7 +24,7 @@ describe('a file that changes while it is saved', () => {
     const warnings = [];
     const log = { info() {}, warn: (message) => warnings.push(message) };
     const packing = { format: 'none', level: 0, rootName: () => 'root' };
-    const options = { name: 'a', log, isLast };
+    const options = { name: 'a', log, isLast, isStrict };
     const error = await saveTree(tree, pathDestination(stored), packing, options).catch(String);
     return { error, warnings, size: fs.statSync(stored, { throwIfNoEntry: false })?.size };
   }
@@ -37,10 +37,20 @@ describe('a file that changes while it is saved', () => {
     });
   });
 
+  test('is stored with a warning that it may mix two versions, if it is written over', async (t) => {
+    const { error, warnings, size } = await saveWhile(t, overwrite, true);
+    expect([error, size]).toEqual([undefined, SIZE]);
+    expect(warnings).toContainEqual(expect.stringContaining('may mix two versions'));
+  });
+
   const refused = {
     shrinks: [(path) => fs.truncateSync(path, 10), true],
-    'is written over': [overwrite, true],
-    'is written over, and grows': [(path) => [overwrite(path), append(path)], true],
+    'is written over, in strict mode': [overwrite, true, true],
+    'is written over and grows, in strict mode': [
+      (path) => [overwrite(path), append(path)],
+      true,
+      true,
+    ],
     'grows while the command still runs': [append, false],
   };
   test.for(Object.keys(refused))('is an error, and is not stored, if it %s', async (how, t) => {
