@@ -61,3 +61,10 @@ test('no files import each other in a circle', () => {
   for (const file of imports.keys()) visit(file, []);
   expect(circles).toEqual([]);
 });
+
+test('docs/architecture.md names only files that exist', () => {
+  const page = readFileSync(join(SOURCE, '../docs/architecture.md'), 'utf8');
+  const named = [...page.matchAll(/`(?!test\/)([\w/-]+\.ts)`/g)].map(([, file]) => file);
+  expect(named).toContain('wait/wait.ts');
+  expect(named.filter((file) => !imports.has(file))).toEqual([]);
+});
