@@ -9,6 +9,8 @@ import { readTemplate } from '../pod/template.ts';
 const VARIABLE = 'ARGO_TEMPLATE';
 /** Far more than an API server takes. */
 const LIMIT_BYTES = 64 * 1024 * 1024;
+/** Linux starts no program with a variable of over 128 KiB. */
+const LARGEST_VARIABLE_BYTES = 127 * 1024;
 
 /** Where `init` leaves the template for containers that don't get the variable. */
 export function templateFile(paths: Paths): string {
@@ -24,6 +26,16 @@ export function templateText(paths: Paths, variable: string): string {
 /** The template's JSON, as the emissary finds it: the file comes first. */
 export function emissaryTemplateText(paths: Paths, variable: string): string {
   return templateText(paths, sharedVolume(paths).has(templateFile(paths)) ? '' : variable);
+}
+
+/**
+ * For `wait`, at its first instruction: the kubelet starts the step's containers next, and they can
+ * rewrite the file. The variable is out of their reach.
+ */
+export function keepTemplateInVariable(paths: Paths): void {
+  if ((process.env[VARIABLE] ?? '') !== '') return;
+  const content = sharedVolume(paths).read(templateFile(paths), LARGEST_VARIABLE_BYTES);
+  if (content.kind === 'content') process.env[VARIABLE] = content.bytes.toString();
 }
 
 export function parseTemplate(text: string): Template {

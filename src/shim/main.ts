@@ -4,6 +4,7 @@ import { quote } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { createLog } from '../base/log.ts';
 import { VERSION } from '../base/version.ts';
+import { keepTemplateInVariable } from '../channel/template.ts';
 import { runEmissary } from '../emissary/emissary.ts';
 import { runPluginSidecar } from '../emissary/plugin-sidecar.ts';
 import { readEmissarySettings } from '../emissary/settings.ts';
@@ -33,6 +34,7 @@ function main(): number {
   try {
     const isOwn = OWN_COMMANDS.includes(line.command) && !line.wantsHelp;
     const fullProgram = isOwn ? [] : findFullProgram(paths);
+    if (line.command === 'wait') keepTemplateInVariable(paths);
     if (fullProgram.length > 0) return launch(fullProgram, all);
     // `init` leaves a copy of the Node program only if it finds an input for a plugin to load.
     if (line.command === 'artifact-plugin-init' && !line.wantsHelp) return 0;

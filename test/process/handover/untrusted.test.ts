@@ -1,9 +1,9 @@
 // The step can change any shared path at any moment, and must get nothing of the executor's by that.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { needsRoot, start } from '../../support/process.ts';
+import { eventually, needsRoot, start } from '../../support/process.ts';
 import { FOREVER } from '../../support/scripts.ts';
 import { artifactNames, NONE, outputs, storeSteps } from '../../support/store-step.ts';
 import { PASSWORD } from '../../support/stores/servers.ts';
@@ -130,6 +130,19 @@ describe.concurrent('a step that replaces what is under /var/run/argo', () => {
     expect(readdirSync(secrets)).toEqual(['password', 'user']);
     expect(pod.read('argo/secret/store/password')).toBe(PASSWORD);
   });
+});
+
+test('a step that rewrites the template while Node still starts changes nothing for wait', async (t) => {
+  const pod = await step(t, () => outputs({ name: 'f', path: 'f', ...NONE }));
+  const wait = pod.wait();
+  const child = () => Number(readFileSync(`/proc/${wait.pid}/task/${wait.pid}/children`, 'utf8'));
+  const node = await eventually('the Node program', child, { everyMs: 1 });
+  process.kill(node, 'SIGSTOP');
+  const forge = 'chmod u+w "$0"; sed -i s/step/forged/ "$0"';
+  pod.emissary(['sh', '-c', `${forge}; echo 1 >f; touch up`, 'var/run/argo/template']);
+  await pod.made('up');
+  process.kill(node, 'SIGCONT');
+  expect([await wait.exited, await pod.keys()]).toEqual([0, ['step/f']]);
 });
 
 test('an optional output that is a dangling link off its volume counts as absent', async (t) => {
