@@ -1,5 +1,5 @@
 import type { Json } from '../base/json.ts';
-import { field, isObject, isPresent } from '../base/json.ts';
+import { field, isPresent } from '../base/json.ts';
 import { TaskGroup } from '../base/task-group.ts';
 import { memberKey } from '../stores/keys.ts';
 import type { Location } from '../stores/location.ts';
@@ -18,10 +18,8 @@ export async function deleteFromStore(store: Store, key: string, artifact: Json)
 
 /** Leaves out what only reading and writing need. Deriving a customer key alone takes 64 MiB. */
 export function forDeleting(location: Location): Location {
-  const { value, at } = location.json;
-  const fields = isObject(value) ? value : {};
-  const plain = { ...fields, encryptionOptions: undefined, lifecycleRule: undefined };
-  return { ...location, json: { value: plain, at } };
+  if (location.type === 's3') return { ...location, encryptionOptions: undefined };
+  return location.type === 'oss' ? { ...location, lifecycleRule: undefined } : location;
 }
 
 async function isObjectThere(store: Store, key: string): Promise<boolean> {

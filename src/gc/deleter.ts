@@ -23,12 +23,12 @@ export class Deleter {
 
   async delete(artifact: Json, archiveLocation: Json): Promise<void> {
     const { location, store } = await this.locate(artifact, archiveLocation);
-    // An output that stored nothing is reported without a location.
-    if (!location) return;
-    if (!store) {
+    if (location?.type === 'plugin') {
       const { atPlugin } = await import('../artifacts/plugin/plugin.ts');
       return atPlugin(location, artifact, this.context).remove();
     }
+    // An output that stored nothing is reported without a location.
+    if (!location || !store) return;
     try {
       const outage = this.outages.get(store);
       if (outage && outage.count >= OUTAGES_TO_GIVE_UP) throw outage.error;

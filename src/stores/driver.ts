@@ -8,6 +8,8 @@ export interface Driver {
   stat: (key: string) => Promise<StoredObject | undefined>;
   /** The bytes from `start` up to `end`, or to the object's end. A store may send all instead. */
   get: (key: string, start: number, end: number | undefined) => Promise<Download>;
+  /** Whether keys are stored without `.`, `..` and doubled slashes, as Argo's executor does it. */
+  cleansKeys?: boolean;
   /** Whether a large object may be read as many ranges at once. */
   hasRanges: boolean;
   put: (key: string, content: Content, options: WriteOptions) => Promise<void>;
@@ -31,8 +33,6 @@ export interface Download {
 }
 
 export interface Content extends Payload {
-  /** @deprecated Use `digest`. */
-  md5: string;
   /** Worked out on first use, for a store to verify. */
   digest: (algorithm: Algorithm) => Promise<Buffer>;
 }
@@ -47,9 +47,16 @@ export interface Multipart {
   /** The smallest part, but for the last. */
   partSize: number;
   maxParts: number;
+  /** How many parts the store surely takes, where that is fewer than `maxParts`. */
+  safeParts?: number;
+  /** Up to this size an object goes in one request, as it does under Argo's executor. */
+  threshold?: number;
   /** How many parts of one object may be under way. With 1 they go in order. */
   parallelism: number;
-  begin: (key: string, options: WriteOptions) => Promise<Upload>;
+  /** `size` is the expected one. Undefined if the object has to go in one request after all. */
+  begin: (key: string, size: number, options: WriteOptions) => Promise<Upload | undefined>;
+  /** An upload whose parts follow the object's present `size` bytes. Undefined if that can't be. */
+  extend?: (key: string, size: number, options: WriteOptions) => Promise<Upload | undefined>;
 }
 
 /** The object appears only once it is whole. */

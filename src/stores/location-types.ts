@@ -1,5 +1,3 @@
-import type { Json } from '../base/json.ts';
-
 // Argo's artifact locations, under the names that its fields have. An absent text is empty.
 
 export type Location =
@@ -23,8 +21,6 @@ interface Located {
   at: string;
   /** A bucket that the artifact named, but that gave way to the repository's. */
   ignoredBucket?: string;
-  /** @deprecated Use the typed fields. */
-  json: Json;
 }
 
 /** One key of a Secret or ConfigMap. A selector without a name is undefined. */

@@ -1,13 +1,10 @@
 import { posix } from 'node:path';
 import type { Json } from '../base/json.ts';
-import { field, textOf } from '../base/json.ts';
-import * as keys from './keys.ts';
-import { escapePath } from './keys.ts';
+import { escapePath, urlWithKey } from './keys.ts';
 import type { Location } from './location-types.ts';
 import { readLocation } from './read-location.ts';
 
 export type * from './location-types.ts';
-export { escapePath, escapeText } from './keys.ts';
 
 /** Where an artifact is. Undefined if it has neither a location nor a key. */
 export function resolveLocation(artifact: Json, archiveLocation: Json): Location | undefined {
@@ -37,17 +34,12 @@ export function keyOnlyForm(location: Location): Record<string, object> {
       return { artifactory: { url: escapePath(key) } };
     case 'http':
       // Any `http` URL counts as a full location, so a bare path would be of no use to a reader.
-      return { http: { ...location.declared, url: keys.urlWithKey(location.url, key) } };
+      return { http: { ...location.declared, url: urlWithKey(location.url, key) } };
     case 'hdfs':
       return { hdfs: { path: key } };
     default:
       return { [location.type]: { key } };
   }
-}
-
-/** @deprecated Use the one in keys.ts. */
-export function urlWithKey(json: Json, key: string): string {
-  return keys.urlWithKey(textOf(field(json, 'url')), key);
 }
 
 /** Whether a location needs nothing of the repository's. */

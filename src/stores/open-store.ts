@@ -1,5 +1,6 @@
 import type { Driver } from './driver.ts';
 import type { Location } from './location.ts';
+import { settingsOf } from './settings.ts';
 import type { Store, StoreContext } from './store.ts';
 import { createStore } from './transfer/engine.ts';
 
@@ -13,11 +14,18 @@ export function openStore(location: Location, context: StoreContext): Promise<St
   const stores = opened.get(context) ?? new Map<string, Promise<Store>>();
   opened.set(context, stores);
   const identity = storeIdentity(location);
-  const store =
-    stores.get(identity) ??
-    openDriver(location, context).then((driver) => createStore(driver, context));
+  const store = stores.get(identity) ?? create(location, context);
   stores.set(identity, store);
+  if (location.ignoredBucket && 'bucket' in location) {
+    const fields = { key: location.key, named: location.ignoredBucket, used: location.bucket };
+    context.log.warn("ignored an artifact's bucket, since it has no endpoint of its own", fields);
+  }
   return store;
+}
+
+async function create(location: Location, given: StoreContext): Promise<Store> {
+  const context = { ...given, settings: settingsOf(given) };
+  return createStore(await openDriver(location, context), context);
 }
 
 /** Equal for locations that differ only in their keys. */
@@ -25,32 +33,31 @@ function storeIdentity(location: Location): string {
   // An OSS store sets this rule for the one key that it was opened for.
   const key = location.type === 'oss' && location.lifecycleRule ? location.key : '';
   const fields = { ...location, key, ignoredBucket: '' };
-  return JSON.stringify(fields, (name, value) => (['at', 'json'].includes(name) ? '' : value));
+  return JSON.stringify(fields, (name, value) => (name === 'at' ? '' : value));
 }
 
 async function openDriver(location: Location, context: StoreContext): Promise<Driver> {
-  const { type, key, json } = location;
-  switch (type) {
+  switch (location.type) {
     case 's3':
       return (await import('./s3/s3.ts')).openS3(location, context);
     case 'gcs':
       return (await import('./gcs/gcs.ts')).openGcs(location, context);
     case 'azure':
-      return (await import('./azure/azure.ts')).openAzure(json, context);
+      return (await import('./azure/azure.ts')).openAzure(location, context);
     case 'oss':
-      return (await import('./oss/oss.ts')).openOss(location, key, context);
+      return (await import('./oss/oss.ts')).openOss(location, context);
     case 'http':
       return (await import('./http/http.ts')).openHttp(location, context);
     case 'artifactory':
       return (await import('./http/http.ts')).openArtifactory(location, context);
     case 'raw':
-      return (await import('./raw.ts')).openRaw(json);
+      return (await import('./raw.ts')).openRaw(location);
     case 'hdfs':
       throw new Error(
         "Hadoop's native protocol is not supported: use WebHDFS, which is an http artifact " +
           'with a URL such as http://NAMENODE:9870/webhdfs/v1/PATH?op=OPEN (op=CREATE for an output)',
       );
     default:
-      throw new Error(`a ${type} artifact has no objects to list, read, write or delete`);
+      throw new Error(`a ${location.type} artifact has no objects to list, read, write or delete`);
   }
 }

@@ -1,9 +1,8 @@
-import type { Json } from '../base/json.ts';
-import { field, textOf } from '../base/json.ts';
 import type { Driver } from './driver.ts';
+import type { RawLocation } from './location-types.ts';
 
-export function openRaw(json: Json): Driver {
-  const data = Buffer.from(textOf(field(json, 'data')));
+export function openRaw(location: RawLocation): Driver {
+  const data = Buffer.from(location.data);
   const size = data.length;
   const body = {
     async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {

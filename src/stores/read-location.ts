@@ -32,7 +32,7 @@ function readFields(type: LocationType, json: Json): Location {
   const secrets = fieldsOf(json, readSelector);
   const text = (name: string): string => textOf(field(json, name));
   const list = (name: string): string[] => itemsOf(field(json, name)).map(textOf);
-  const common = { at: json.at, key: '', json };
+  const common = { at: json.at, key: '' };
   switch (type) {
     case 's3': {
       const creation = field(json, 'createBucketIfNotPresent');

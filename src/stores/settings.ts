@@ -1,5 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import { readDurationMs } from '../base/environment.ts';
+import { quote } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { parseInteger } from '../base/numbers.ts';
 import { readNetworkSettings } from '../net/settings.ts';
@@ -15,13 +16,14 @@ export function createStoreContext(
 
 export function readStoreSettings(env: Environment, log: Log): StoreSettings {
   // A bad value never failed a step under upstream's executor, so it gets only a warning.
-  const tuning = (name: string, least: number, most: number, fallback: number): number => {
+  const tuning = (name: string, least: number, most: number): number | undefined => {
     const value = parseInteger(env(name));
     if (value >= least && value <= most) return value;
     if (env(name) !== '') log.warn(`ignored ${name}, which is out of range`, { value: env(name) });
-    return fallback;
+    return undefined;
   };
   const inherited = ['PATH', 'HOME', 'SSH_AUTH_SOCK', 'SystemRoot'].filter(env);
+  const partMib = tuning('ARTIFACT_S3_UPLOAD_PART_SIZE_MIB', 5, 5120);
   return {
     git: {
       variables: Object.fromEntries(inherited.map((name) => [name, env(name)])),
@@ -30,11 +32,17 @@ export function readStoreSettings(env: Environment, log: Log): StoreSettings {
     },
     retryMs: readDurationMs(env, 'ARGOEXEC_STORE_RETRY_TIMEOUT', 90_000),
     network: readNetworkSettings(env),
-    s3PartSize: tuning('ARTIFACT_S3_UPLOAD_PART_SIZE_MIB', 5, 5120, 5) * 2 ** 20,
-    s3Parallelism: tuning('ARTIFACT_S3_UPLOAD_THREADS', 1, Infinity, 8),
-    trustsEtags: env('ARGOEXEC_S3_IGNORE_ETAGS') !== 'true',
+    s3PartSize: partMib && partMib * 2 ** 20,
+    s3Parallelism: tuning('ARTIFACT_S3_UPLOAD_THREADS', 1, Infinity) ?? 8,
+    verifiesDownloads: readSwitch(env, 'ARGOEXEC_STORE_VERIFY_DOWNLOADS'),
     gcsEmulator: env('STORAGE_EMULATOR_HOST'),
   };
+}
+
+function readSwitch(env: Environment, name: string): boolean {
+  const text = env(name).trim().toLowerCase();
+  if (['', 'true', 'false'].includes(text)) return text !== 'false';
+  throw new Error(`${name} must be true or false, and is ${quote(env(name))}`);
 }
 
 /** For a context that wasn't made by `createStoreContext`. */

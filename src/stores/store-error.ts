@@ -1,12 +1,10 @@
 import type { Reply } from '../net/client.ts';
+import { isSuccess } from '../net/message.ts';
 import { HttpError, retryAfterMs } from '../net/transient.ts';
-import { xmlText } from './xml.ts';
+import { parseXml, xmlText } from './xml.ts';
 
 const TRANSIENT_CODES = [
-  'BadDigest',
   'InternalError',
-  'InvalidDigest',
-  'Md5Mismatch',
   'OperationAborted',
   'RequestError',
   'RequestLimitExceeded',
@@ -18,6 +16,7 @@ const TRANSIENT_CODES = [
   'ThrottlingException',
   'IDPCommunicationError',
 ];
+const DAMAGE_CODES = ['BadDigest', 'InvalidDigest', 'Md5Mismatch', 'XAmzContentChecksumMismatch'];
 const EXPIRY_CODES = ['ExpiredToken', 'InvalidToken', 'TokenRefreshRequired', 'InvalidTokenId'];
 
 const CHECK_KEYS = 'check the credentials in the secrets that the artifact or its repository names';
@@ -43,7 +42,12 @@ export class StoreError extends HttpError {
   }
 
   override get isTransient(): boolean {
-    return super.isTransient || TRANSIENT_CODES.includes(this.code);
+    return super.isTransient || this.isDamage || TRANSIENT_CODES.includes(this.code);
+  }
+
+  /** The bytes that the store got didn't match their checksum. */
+  get isDamage(): boolean {
+    return DAMAGE_CODES.includes(this.code);
   }
 
   /** Newer credentials might help. */
@@ -52,14 +56,14 @@ export class StoreError extends HttpError {
   }
 }
 
-export function isSuccess({ status }: Reply): boolean {
-  return status >= 200 && status <= 299;
-}
-
 /** Takes only the code and the message from `body`, whose rest may quote a signed request. */
 export function xmlRefusal(reply: Reply, body: string): StoreError {
-  const code = xmlText(body, 'Code') || reply.header('x-ms-error-code');
-  return refusal(reply, code, xmlText(body, 'Message'));
+  const xml = parseXml(body);
+  return refusal(
+    reply,
+    xmlText(xml, 'Code') || reply.header('x-ms-error-code'),
+    xmlText(xml, 'Message'),
+  );
 }
 
 export function refusal(reply: Reply, code: string, message: string): StoreError {
@@ -84,6 +88,14 @@ export function garbled(what: string): StoreError {
   return new StoreError(502, '', `unexpected error when reading response body: ${what}`);
 }
 
+/** A proxy may answer in the store's place, with a page and the status 200. */
+export function rejectPage(reply: Reply): Reply {
+  const isOfObject = ['etag', 'last-modified', 'x-goog-hash'].some((name) => reply.header(name));
+  if (reply.status !== 200 || isOfObject || reply.header('content-length') === '0') return reply;
+  reply.discard();
+  throw garbled("a page came in place of the store's answer");
+}
+
 /** Undefined in place of a 404, unless that is for the whole bucket. */
 export async function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {
   try {
@@ -93,4 +105,9 @@ export async function unlessMissing<T>(work: Promise<T>): Promise<T | undefined>
     if (isMissing && !['NoSuchBucket', 'ContainerNotFound'].includes(error.code)) return undefined;
     throw error;
   }
+}
+
+/** Whether a store said no, and would say so again. */
+export function isRefusal(error: unknown): error is StoreError {
+  return error instanceof StoreError && !error.isTransient;
 }

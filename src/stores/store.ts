@@ -34,7 +34,7 @@ export interface Store {
   hasFolders: boolean;
   /** The key as a message shows it, such as `s3://bucket/key`. Never holds a secret. */
   describe: (key: string) => string;
-  /** Undefined if there is no such object. */
+  /** Undefined if there is no such object. Its key may be a cleaned form of `key`. */
   stat: (key: string) => Promise<StoredObject | undefined>;
   /** Every object whose key starts with `prefix`, folder markers too, page by page. */
   list: (prefix: string) => AsyncIterable<StoredObject>;
@@ -56,6 +56,17 @@ export interface Store {
     expected: ExpectedSize,
     options?: WriteOptions,
   ) => Promise<void>;
+  /**
+   * Adds `size` bytes to an object that has `keptBytes`, without sending those again. Gives false,
+   * before it reads `tail`, where that can't be done. The object gets `options` anew.
+   */
+  append: (
+    key: string,
+    keptBytes: number,
+    tail: AsyncIterable<Buffer>,
+    size: number,
+    options?: WriteOptions,
+  ) => Promise<boolean>;
   /** False if a second write to one key is known to be refused. It never fails. */
   canReplace: () => Promise<boolean>;
   /** A missing object is no error. */
@@ -66,7 +77,7 @@ export interface ObjectContent {
   size: number | undefined;
   /** The bytes in order. A chunk is valid only until the next is asked for. */
   read: () => AsyncIterable<Buffer>;
-  /** The same into an empty file, where ranges land in any order. What `read` gave stays unchecked. */
+  /** The same into an empty file, where ranges land in any order. They must begin as `read` did. */
   download: (fd: number, onBytes: (count: number) => void) => Promise<void>;
 }
 
@@ -83,6 +94,10 @@ export interface WriteOptions {
   /** In the store's own words, such as `STANDARD_IA`, `NEARLINE` or `Cool`. */
   storageClass?: string | undefined;
   tags?: Record<string, string> | undefined;
+  /** Stores the object in a form that `append` can add to. */
+  willGrow?: boolean;
+  /** Told of the bytes that the store has taken, part by part. */
+  onStored?: ((count: number) => void) | undefined;
 }
 
 /** What a driver may use of the pod. `createStoreContext` makes one. */
@@ -102,10 +117,10 @@ export interface StoreSettings {
   /** How long one object or part is retried with no progress. */
   retryMs: number;
   network: NetworkSettings;
-  s3PartSize: number;
+  s3PartSize: number | undefined;
   s3Parallelism: number;
-  /** Whether an ETag that looks like an MD5 is one. */
-  trustsEtags: boolean;
+  /** False for a store whose checksums are wrong, such as ETags that only look like an MD5. */
+  verifiesDownloads: boolean;
   /** Stands in for Google's servers, unless it is empty. */
   gcsEmulator: string;
 }

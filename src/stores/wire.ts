@@ -1,13 +1,13 @@
-import { createHash } from 'node:crypto';
 import { quote } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
-import { parseJson, textOf } from '../base/json.ts';
+import { parseJson } from '../base/json.ts';
 import type { ClientSettings, Reply } from '../net/client.ts';
 import { Client } from '../net/client.ts';
 import { readNetworkSettings } from '../net/settings.ts';
 import type { TlsSettings } from '../net/trust.ts';
+import { contentOf } from './content.ts';
 import type { Content, Download } from './driver.ts';
-import { escapeText } from './location.ts';
+import { escapeText } from './keys.ts';
 import { garbled } from './store-error.ts';
 import type { StoreContext } from './store.ts';
 
@@ -35,10 +35,9 @@ export function parseUrl(subject: string, text: string, scheme = 'https'): URL {
 }
 
 /** A bucket's name becomes part of a host name or a path. */
-export function readBucketName(json: Json): string {
-  const name = textOf(json);
-  if (/^[\w$][\w.:-]*$/.test(name)) return name;
-  throw new Error(`${json.at}: ${quote(name)} is not a valid name`);
+export function checkBucketName({ bucket, at }: { bucket: string; at: string }): string {
+  if (/^[\w$][\w.:-]*$/.test(bucket)) return bucket;
+  throw new Error(`${at}: ${quote(bucket)} is not a valid name for a bucket or container`);
 }
 
 /** With its `?`. A parameter without a value has no `=`. */
@@ -51,9 +50,25 @@ export function queryString(query: Record<string, string>): string {
 
 export function textContent(text: string): Content {
   const bytes = Buffer.from(text);
-  const md5 = createHash('md5').update(bytes).digest('base64');
-  const digest = async (name: string): Promise<Buffer> => createHash(name).update(bytes).digest();
-  return { size: bytes.length, md5, digest, chunks: () => [bytes] };
+  return contentOf(bytes.length, () => [bytes]);
+}
+
+/** A store that gets this header refuses a body that was damaged on the way. */
+export async function md5Header(content: Content | undefined): Promise<Headers> {
+  return content ? { 'content-md5': (await content.digest('md5')).toString('base64') } : {};
+}
+
+/** Tags as S3, OSS and Azure take them in a header. */
+export function tagsText(tags: Record<string, string> = {}): string {
+  const pairs = Object.entries(tags).map((pair) => pair.map(escapeText).join('='));
+  return pairs.join('&');
+}
+
+/** Without those that have no value. */
+export function givenHeaders(headers: Record<string, string | undefined>): Headers {
+  return Object.fromEntries(
+    Object.entries(headers).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+  );
 }
 
 export function rangeHeader(start: number, end: number | undefined): Headers {
@@ -62,11 +77,19 @@ export function rangeHeader(start: number, end: number | undefined): Headers {
 }
 
 export function lengthOf(reply: Reply): number | undefined {
-  const length = reply.header('content-length');
-  return /^\d+$/.test(length) ? Number(length) : undefined;
+  return sizeOf(reply.header('content-length'));
 }
 
-export function downloadOf(reply: Reply, version = reply.header('etag') || undefined): Download {
+export function sizeOf(text: string): number | undefined {
+  return /^\d+$/.test(text) ? Number(text) : undefined;
+}
+
+/** A proxy that compresses makes a tag weak. */
+export function versionOf(reply: Reply): string | undefined {
+  return reply.header('etag').replace(/^W\/|"/g, '') || undefined;
+}
+
+export function downloadOf(reply: Reply, version: string | undefined): Download {
   if (reply.status !== 206) return { body: reply, start: 0, size: lengthOf(reply), version };
   const [, start, size] = /^bytes (\d+)-\d+\/(\d+|\*)$/.exec(reply.header('content-range')) ?? [];
   if (start === undefined) {

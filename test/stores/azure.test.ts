@@ -2,14 +2,17 @@ import { createHmac } from 'node:crypto';
 import { afterEach, expect, test, vi } from 'vitest';
 import {
   certificate,
+  fetchBytes,
   fetchText,
   keysUnder,
   MIB,
+  noise,
   put,
   shared,
   storePod,
+  sumOf,
 } from '../support/stores/context.ts';
-import { serve } from '../support/stores/proxy.ts';
+import { faultProxy, serve } from '../support/stores/proxy.ts';
 import { AZURE_KEY, azureArtifact, startAzurite } from '../support/stores/servers.ts';
 import { storeSuite } from '../support/stores/suite.ts';
 import { azuriteProgram } from '../support/stores/tools.ts';
@@ -21,6 +24,16 @@ await azuriteProgram();
 afterEach(() => vi.unstubAllEnvs());
 
 storeSuite({ server: azurite, artifactFor: azureArtifact, partSize: 4 * MIB });
+
+test('lets two steps write one blob of 30 MB at once', async (t) => {
+  const proxy = await faultProxy(t, await azurite());
+  const pod = storePod(t);
+  const store = await pod.open(azureArtifact(pod, proxy.port));
+  const both = [noise(30e6), noise(30e6, 2)];
+  await Promise.all(both.map((bytes) => put(store, 'shared', bytes)));
+  expect(proxy.seen.map(({ url }) => url)).toEqual(['/account/box/shared', '/account/box/shared']);
+  expect(both.map(sumOf)).toContain(sumOf(await fetchBytes(store, 'shared')));
+});
 
 test('uses a SAS token', async (t) => {
   const [sp, se, sv] = ['rwdl', '2999-01-01T00:00:00Z', '2018-03-28'];
@@ -94,7 +107,7 @@ test('shows the folders of a hierarchical namespace as markers', async (t) => {
   const deleted = [];
   const { port } = await serve(t, ({ method, url }, response) => {
     if (method === 'DELETE') deleted.push(url);
-    response.setHeader('x-ms-meta-hdi_isfolder', 'true');
+    response.setHeader('x-ms-meta-hdi_isfolder', 'true').setHeader('etag', 'x');
     response.end(`<EnumerationResults>${listing}<NextMarker /></EnumerationResults>`);
   });
   const pod = storePod(t);

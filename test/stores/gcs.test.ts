@@ -31,7 +31,14 @@ async function smallPages({ url }) {
   };
 }
 
-storeSuite({ server: emulator, artifactFor: gcsArtifact, partSize: 8 * MIB, smallPages, obstacle });
+storeSuite({
+  server: emulator,
+  artifactFor: gcsArtifact,
+  partSize: 8 * MIB,
+  checksParts: false,
+  smallPages,
+  obstacle,
+});
 
 /** Stands in for Google's servers, behind a proxy that leads nowhere else. */
 async function fakeGoogle(t, handler) {
@@ -83,7 +90,9 @@ test('uses Workload Identity, and decodes an object unless it is named as an arc
       size: `${packed.length}`,
       contentEncoding: 'gzip',
     };
-    response.end(url.includes('alt=media') ? packed : JSON.stringify(object));
+    response
+      .setHeader('etag', 'x')
+      .end(url.includes('alt=media') ? packed : JSON.stringify(object));
   });
   env.GCE_METADATA_HOST = `127.0.0.1:${metadata.port}`;
   const store = await storePod(t, env).open({ gcs: { bucket: 'bucket', key: 'a' } });

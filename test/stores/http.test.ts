@@ -15,7 +15,7 @@ import {
   sumOf,
 } from '../support/stores/context.ts';
 import { serve } from '../support/stores/proxy.ts';
-import { startFileServer } from '../support/stores/servers.ts';
+import { artifactoryArtifact, startFileServer } from '../support/stores/servers.ts';
 import { storeSuite } from '../support/stores/suite.ts';
 
 const server = shared(startFileServer);
@@ -27,7 +27,17 @@ const echoAuthorization = ({ headers }, response) => response.end(headers.author
 
 describe('any file server', () => {
   const artifactFor = (_pod, port) => ({ http: { url: `http://127.0.0.1:${port}/key` } });
-  storeSuite({ server, artifactFor, hasFolders: false, partSize: MIB });
+  storeSuite({ server, artifactFor, hasFolders: false, isChecked: false, partSize: MIB });
+});
+
+describe('Artifactory', () => {
+  storeSuite({
+    server,
+    artifactFor: artifactoryArtifact,
+    hasFolders: false,
+    partSize: MIB,
+    root: '/artifactory/',
+  });
 });
 
 test('sends one GET, with the URL and the headers as they were given', async (t) => {

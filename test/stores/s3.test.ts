@@ -5,11 +5,15 @@ import { text } from 'node:stream/consumers';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { fetchAwsKeys } from '../../src/stores/credentials/aws-chain.ts';
 import { readAddress } from '../../src/stores/s3/address.ts';
+import { xmlText } from '../../src/stores/xml.ts';
 import { scratchFolder } from '../support/process.ts';
 import {
   certificate,
+  chunksOf,
+  loadBytes,
   fetchBytes,
   fetchText,
+  locationOf,
   MIB,
   noise,
   put,
@@ -27,7 +31,7 @@ import {
   startOss,
   USER,
 } from '../support/stores/servers.ts';
-import { storeSuite } from '../support/stores/suite.ts';
+import { carriesBytes, isData, storeSuite } from '../support/stores/suite.ts';
 import { obstacleToMinio as obstacle } from '../support/stores/tools.ts';
 
 const KMS = { MINIO_KMS_SECRET_KEY: `master:${noise(32).toString('base64')}` };
@@ -38,7 +42,8 @@ const secureMinio = shared(async (t) => {
   const env = { MINIO_SITE_REGION: 'eu-north-1', MINIO_DOMAIN: 'store.test' };
   return { ...tls, port: await startMinio(t, { tls, env }) };
 });
-const LARGE = noise(11 * MIB);
+const SMALL_PARTS = { ARTIFACT_S3_UPLOAD_PART_SIZE_MIB: '5' };
+const LARGE = noise(21 * MIB);
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -79,6 +84,93 @@ describe('S3', () => {
     expect(sumOf(await fetchBytes(store, 'lost'))).toBe(sumOf(LARGE));
   });
 
+  test('takes no older object of the same size for an upload that the store has lost', async (t) => {
+    const { store, proxy } = await setUp(t, {}, SMALL_PARTS);
+    await put(store, 'older', noise(6 * MIB));
+    const answers = [
+      { status: 503 },
+      { status: 404, body: '<Error><Code>NoSuchUpload</Code></Error>' },
+    ];
+    proxy.fault = ({ method, url }) =>
+      method === 'POST' && url.includes('uploadId') ? answers.shift() : undefined;
+    await expect(put(store, 'older', noise(6 * MIB, 2))).rejects.toThrow('NoSuchUpload');
+  });
+
+  test('sends up to 16 MiB in one request, whether or not it knows the size', async (t) => {
+    const { store, proxy } = await setUp(t);
+    await put(store, 'one', LARGE.subarray(0, 16 * MIB));
+    await store.write('one', chunksOf(LARGE.subarray(0, 16 * MIB)), {
+      size: 2 ** 30,
+      isExact: false,
+    });
+    expect(proxy.seen.filter(({ url }) => url.includes('upload'))).toEqual([]);
+  });
+
+  test('works, and still checks, where the newer checksum headers are refused', async (t) => {
+    const { store, proxy } = await setUp(t, {}, SMALL_PARTS);
+    const isNewer = ({ headers }) =>
+      Object.keys(headers).some((name) => name.startsWith('x-amz-checksum'));
+    for (const bytes of [noise(2 * MIB), noise(6 * MIB)]) {
+      const flips = [
+        first(1, carriesBytes, { flipsRequestAt: 9 }),
+        first(1, ({ method, url }) => method === 'GET' && url.endsWith('plain'), {
+          flipsAnswerAt: 9,
+        }),
+      ];
+      proxy.fault = (request) =>
+        isNewer(request) ? { status: 501 } : (flips[0](request) ?? flips[1](request));
+      await put(store, 'plain', bytes);
+      expect(sumOf(await loadBytes(store, 'plain'))).toBe(sumOf(bytes));
+    }
+    expect(proxy.seen.filter(isNewer).map(({ method }) => method)).toEqual([
+      'PUT',
+      'PUT',
+      'HEAD',
+      'POST',
+    ]);
+  });
+
+  test("checks another program's object by its ETag, though its parts are uneven", async (t) => {
+    const { store, proxy } = await setUp(t);
+    await put(store, 'first', '');
+    const send = async (method, query, body) =>
+      askMinio(await minio(), method, `/bucket/uneven?${query}`, { body });
+    const id = xmlText(String((await send('POST', 'uploads')).body), 'UploadId');
+    const ends = [0, 5 * MIB, 10 * MIB + 7, 10 * MIB + 9];
+    let list = '';
+    for (const number of [1, 2, 3]) {
+      const { headers } = await send(
+        'PUT',
+        `partNumber=${number}&uploadId=${id}`,
+        LARGE.subarray(ends[number - 1], ends[number]),
+      );
+      list += `<Part><PartNumber>${number}</PartNumber><ETag>${headers.etag}</ETag></Part>`;
+    }
+    await send(
+      'POST',
+      `uploadId=${id}`,
+      `<CompleteMultipartUpload>${list}</CompleteMultipartUpload>`,
+    );
+    proxy.fault = first(1, isData, { flipsAnswerAt: 9 });
+    expect(sumOf(await loadBytes(store, 'uneven'))).toBe(sumOf(LARGE.subarray(0, ends[3])));
+  });
+
+  test('sets the storage class and tags of an object in parts', async (t) => {
+    const { store } = await setUp(t, {}, SMALL_PARTS);
+    await put(store, 'tagged', noise(6 * MIB), {
+      storageClass: 'REDUCED_REDUNDANCY',
+      tags: { team: 'a b' },
+      contentType: 'text/csv',
+    });
+    expect(await headersOf('/bucket/tagged')).toMatchObject({
+      'x-amz-storage-class': 'REDUCED_REDUNDANCY',
+      'content-type': 'text/csv',
+    });
+    expect(String((await askMinio(await minio(), 'GET', '/bucket/tagged?tagging')).body)).toContain(
+      '<Key>team</Key><Value>a b<',
+    );
+  });
+
   test('retries an error that comes with the status 200', async (t) => {
     const { store, proxy } = await setUp(t);
     const fault = { status: 200, body: '<Error><Code>InternalError</Code></Error>' };
@@ -110,7 +202,7 @@ describe('S3', () => {
     const { store, proxy, pod } = await setUp(t, {}, env);
     await put(store, 'sized', LARGE);
     const parts = proxy.seen.filter(({ url }) => url.includes('partNumber'));
-    expect(parts.map(({ headers }) => headers['content-length'] / MIB).sort()).toEqual([4, 7]);
+    expect(parts.map(({ headers }) => headers['content-length'] / MIB).sort()).toEqual([7, 7, 7]);
     expect(pod.warnings).toMatchObject([{ value: 'many' }]);
   });
 
@@ -316,14 +408,28 @@ describe('S3 credentials', () => {
 });
 
 test.for([
-  ['s3.amazonaws.com', 'b', 'https://b.s3.eu-west-1.amazonaws.com', ''],
-  ['s3.amazonaws.com', 'a.b', 'https://s3.eu-west-1.amazonaws.com/a.b', ''],
+  ['s3.amazonaws.com', 'b', 'https://b.s3.dualstack.eu-west-1.amazonaws.com', ''],
+  ['s3.amazonaws.com:443', 'a.b', 'https://s3.dualstack.eu-west-1.amazonaws.com/a.b', ''],
+  ['s3-external-1.amazonaws.com', 'b', 'https://b.s3.dualstack.eu-west-1.amazonaws.com', ''],
+  [
+    's3-us-west-2.amazonaws.com',
+    'b',
+    'https://b.s3.dualstack.eu-west-1.amazonaws.com',
+    'us-west-2',
+  ],
   [
     's3.us-gov-west-1.amazonaws.com',
     'b',
-    'https://b.s3.us-gov-west-1.amazonaws.com',
+    'https://b.s3.dualstack.eu-west-1.amazonaws.com',
     'us-gov-west-1',
   ],
+  [
+    's3-fips.us-east-2.amazonaws.com',
+    'b',
+    'https://b.s3-fips.us-east-2.amazonaws.com',
+    'us-east-2',
+  ],
+  ['s3-accelerate.amazonaws.com', 'b', 'https://b.s3-accelerate.amazonaws.com', ''],
   [
     'bucket.vpce-1.s3.us-east-2.vpce.amazonaws.com',
     'b',
@@ -333,7 +439,7 @@ test.for([
   ['storage.googleapis.com', 'b', 'https://b.storage.googleapis.com', ''],
   ['minio:9000', 'b', 'https://minio:9000/b', ''],
 ])('addresses a bucket at %s named %s', ([endpoint, bucket, expected, region]) => {
-  const address = readAddress({ value: { endpoint, bucket }, at: 's3' });
+  const address = readAddress(locationOf({ s3: { endpoint, bucket, key: 'k' } }));
   const { url, root } = address.locate('eu-west-1');
   expect([url.origin + root, address.region]).toEqual([expected, region]);
 });

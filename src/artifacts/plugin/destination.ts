@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Json } from '../../base/json.ts';
-import type { Location } from '../../stores/location.ts';
+import type { PluginLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
 import { scratchFolder } from '../load/place.ts';
 import type { Destination } from '../save/destination.ts';
@@ -10,7 +10,7 @@ import { atPlugin } from './plugin.ts';
 
 /** A plugin takes paths, so the output is first written to the folder that we share with it. */
 export function pluginDestination(
-  location: Location,
+  location: PluginLocation,
   artifact: Json,
   context: StoreContext,
 ): Destination {

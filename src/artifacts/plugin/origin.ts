@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, realpathSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Location } from '../../stores/location.ts';
+import type { PluginLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
 import { beneath } from '../../osspecific/volumes.ts';
 import { readRange } from '../../tree/blocks.ts';
@@ -13,7 +13,7 @@ import { atPlugin } from './plugin.ts';
 
 /** The protocol can't say that an artifact is missing, so to a plugin none is optional. */
 export function pluginOrigin(
-  location: Location,
+  location: PluginLocation,
   spec: ArtifactSpec,
   context: StoreContext,
 ): Origin {

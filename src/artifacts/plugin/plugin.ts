@@ -5,7 +5,7 @@ import { hasEnded, Peer } from '../../channel/life.ts';
 import { system } from '../../osspecific/system.ts';
 import type { Paths } from '../../pod/paths.ts';
 import { checkContainerName, WAIT } from '../../pod/template.ts';
-import type { Location } from '../../stores/location.ts';
+import type { PluginLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
 import { call } from './grpc.ts';
 import type { Value } from './protobuf.ts';
@@ -23,14 +23,14 @@ export interface PluginArtifact {
   remove: () => Promise<void>;
 }
 
-/** `location` is that of `artifact`, resolved, and of the type `plugin`. */
+/** `location` is that of `artifact`, resolved. */
 export function atPlugin(
-  location: Location,
+  location: PluginLocation,
   artifact: Json,
   context: StoreContext,
 ): PluginArtifact {
   const name = pluginNameOf(location);
-  const seconds = numberOf(field(location.json, 'connectionTimeoutSeconds'));
+  const seconds = location.connectionTimeoutSeconds;
   const message = encodeArtifact(artifact, location);
   const sidecar = new Peer(context.paths, `artifact-plugin-${name}`, system.signs, WAIT);
   const server = {
@@ -63,16 +63,15 @@ export function atPlugin(
   };
 }
 
-export function pluginNameOf({ json }: Location): string {
-  const name = field(json, 'name');
-  return checkContainerName(name.at, textOf(name));
+export function pluginNameOf({ at, name }: PluginLocation): string {
+  return checkContainerName(`${at}.name`, name);
 }
 
 export function socketFolder(paths: Paths, plugin: string): string {
   return `${paths.temporary}/artifact-plugins/${plugin}`;
 }
 
-function encodeArtifact(artifact: Json, { json, key }: Location): Buffer {
+function encodeArtifact(artifact: Json, location: PluginLocation): Buffer {
   const text = (name: string): string => textOf(field(artifact, name));
   const flag = (name: string): boolean => flagOf(field(artifact, name));
   return encodeMessage({
@@ -81,10 +80,10 @@ function encodeArtifact(artifact: Json, { json, key }: Location): Buffer {
     3: numberOf(field(artifact, 'mode')),
     4: text('from'),
     5: encodeMessage({
-      1: textOf(field(json, 'name')),
-      2: textOf(field(json, 'configuration')),
-      3: numberOf(field(json, 'connectionTimeoutSeconds')),
-      4: key,
+      1: location.name,
+      2: location.configuration,
+      3: location.connectionTimeoutSeconds,
+      4: location.key,
     }),
     6: flag('optional'),
     7: text('subPath'),

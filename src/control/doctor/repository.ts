@@ -33,7 +33,8 @@ export async function checkRepository(
       ),
     ];
   }
-  const { type, json } = location;
+  const { type } = location;
+  const json = field(repository, type);
   const subject = `${type}${'bucket' in location ? ` bucket ${quote(location.bucket)}` : ''}, from ${repository.at.split(': ')[0]}`;
   if ('bucket' in location && !isFull({ ...location, key: 'any' })) {
     return [

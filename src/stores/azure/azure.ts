@@ -1,91 +1,107 @@
-import { randomBytes } from 'node:crypto';
-import type { Json } from '../../base/json.ts';
-import { field, textOf } from '../../base/json.ts';
 import type { Reply } from '../../net/client.ts';
-import type { Bucket } from '../bucket.ts';
-import { ask } from '../bucket.ts';
-import { contentTypeOf } from '../content-type.ts';
-import type { Driver, Page, Upload } from '../driver.ts';
-import { garbled, unlessMissing } from '../store-error.ts';
+import type { Session } from '../bucket/calls.ts';
+import { act, ask } from '../bucket/calls.ts';
+import type { Driver, Page } from '../driver.ts';
+import { headerChecksums } from '../header-checksums.ts';
+import type { AzureLocation } from '../location-types.ts';
+import { rejectPage, unlessMissing } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
 import {
+  checkBucketName,
   downloadOf,
   lengthOf,
   MIB,
   parseUrl,
   rangeHeader,
-  readBucketName,
-  textContent,
+  sizeOf,
+  versionOf,
 } from '../wire.ts';
-import { element, xmlElements, xmlText } from '../xml.ts';
+import { xmlElements, xmlText } from '../xml.ts';
+import { beginBlocks, blobHeaders, extendBlocks } from './blocks.ts';
 import { openAzureSession } from './session.ts';
 
-type Session = Pick<Bucket, 'call'>;
+/** How a hierarchical namespace shows a folder, and how Azure's own tools mark one in a flat one. */
+const FOLDER_HEADER = 'x-ms-meta-hdi_isfolder';
 
-/** Azure Blob Storage. With a hierarchical namespace, a folder is shown as a marker. */
-export function openAzure(json: Json, context: StoreContext): Driver {
-  const endpoint = field(json, 'endpoint');
-  const url = parseUrl(endpoint.at, textOf(endpoint));
-  url.pathname = `${url.pathname.replace(/\/$/, '')}/${readBucketName(field(json, 'container'))}`;
-  const session = { call: openAzureSession(json, url, context) };
-  const head = async (key: string): Promise<Reply | undefined> => {
-    const reply = key ? await unlessMissing(session.call({ method: 'HEAD', key })) : undefined;
-    reply?.discard();
-    return reply;
-  };
-  const isFolder = (reply: Reply | undefined): boolean =>
-    reply?.header('x-ms-meta-hdi_isfolder') === 'true';
+/** Azure Blob Storage. A folder is shown as a marker. */
+export function openAzure(location: AzureLocation, context: StoreContext): Driver {
+  const url = parseUrl(`${location.at}.endpoint`, location.endpoint);
+  url.pathname = `${url.pathname.replace(/\/$/, '')}/${checkBucketName(location)}`;
+  const session = openAzureSession(location, url, context);
   return {
     describe: (key) => `${url.origin}${url.pathname}/${key}`,
     hasRanges: true,
     stat: async (key) => {
-      const reply = await head(key);
-      return reply && !isFolder(reply) ? { key, size: lengthOf(reply) } : undefined;
+      const reply = await head(session, key);
+      if (!reply || isFolder(reply)) return undefined;
+      return {
+        key,
+        size: lengthOf(reply),
+        version: versionOf(reply),
+        checksums: headerChecksums(reply, false),
+      };
     },
-    get: async (key, start, end) =>
-      downloadOf(await session.call({ method: 'GET', key, headers: rangeHeader(start, end) })),
-    put: async (key, content) => {
-      const headers = { 'x-ms-blob-type': 'BlockBlob', ...typeHeader(key) };
-      await ask(session, { method: 'PUT', key, headers, content });
+    get: async (key, start, end) => {
+      const reply = rejectPage(
+        await session.call({ method: 'GET', key, headers: rangeHeader(start, end) }),
+      );
+      return { ...downloadOf(reply, versionOf(reply)), checksums: headerChecksums(reply, false) };
     },
+    put: async (key, content, options) => {
+      const isMarker = key.endsWith('/') && content.size === 0;
+      const headers = {
+        'x-ms-blob-type': 'BlockBlob',
+        ...(isMarker ? { [FOLDER_HEADER]: 'true' } : blobHeaders(key, options)),
+      };
+      await act(session, {
+        method: 'PUT',
+        key: isMarker ? key.slice(0, -1) : key,
+        headers,
+        content,
+      });
+    },
+    canReplace: async () => session.mayOverwrite() && !(await isImmutable(session)),
     multipart: {
       partSize: 4 * MIB,
+      // Whoever commits a blob drops the blocks that others have sent for it. One request has none.
+      threshold: 256 * MIB,
       maxParts: 50_000,
       parallelism: 8,
-      begin: async (key) => blockUpload(session, key),
+      begin: async (key, _size, options) => beginBlocks(session, key, options),
+      extend: (key, size, options) => extendBlocks(session, key, size, options),
     },
     listPage: (prefix, marker) => listPage(session, prefix, marker),
     remove: async (given) => {
-      const bare = given.replace(/\/$/, '');
-      const key = bare !== given && isFolder(await head(bare)) ? bare : given;
-      await unlessMissing(ask(session, { method: 'DELETE', key }));
+      const key = (await isMarked(session, given)) ? given.slice(0, -1) : given;
+      await unlessMissing(act(session, { method: 'DELETE', key }));
     },
   };
 }
 
-function typeHeader(key: string): Record<string, string> {
-  return { 'x-ms-blob-content-type': contentTypeOf(key) };
+function head(session: Session, key: string): Promise<Reply | undefined> {
+  return unlessMissing(act(session, { method: 'HEAD', key }));
 }
 
-function blockUpload(session: Session, key: string): Upload {
-  const attempt = randomBytes(16).toString('hex');
-  const ids: string[] = [];
-  return {
-    putPart: async (content, { number }) => {
-      // A blob's blocks need IDs of one length, and Azure's Go client leaves some of 64 bytes.
-      const blockid = btoa(attempt + String(number).padStart(32, '0'));
-      await ask(session, { method: 'PUT', key, query: { comp: 'block', blockid }, content });
-      ids[number - 1] = blockid;
-    },
-    complete: async () => {
-      const list = element('BlockList', ids.map((id) => element('Latest', id)).join(''));
-      const content = textContent(`<?xml version="1.0" encoding="utf-8"?>${list}`);
-      const query = { comp: 'blocklist' };
-      await ask(session, { method: 'PUT', key, query, headers: typeHeader(key), content });
-    },
-    // There is no such call. Loose blocks are invisible, and Azure drops them after a week.
-    abort: async () => {},
-  };
+function isFolder(reply: Reply | undefined): boolean {
+  return reply?.header(FOLDER_HEADER) === 'true';
+}
+
+/** Whether a key that ends in a slash is that of a folder. */
+async function isMarked(session: Session, key: string): Promise<boolean> {
+  return /[^/]\/$/.test(key) && isFolder(await head(session, key.slice(0, -1)));
+}
+
+/** A policy on a blob's versions lets a new version be written, and has another header. */
+async function isImmutable(session: Session): Promise<boolean> {
+  const { header } = await act(session, {
+    method: 'HEAD',
+    key: '',
+    query: { restype: 'container' },
+  });
+  const isHeld = [header('x-ms-has-immutability-policy'), header('x-ms-has-legal-hold')].includes(
+    'true',
+  );
+  return isHeld && header('x-ms-immutable-storage-with-versioning-enabled') !== 'true';
 }
 
 async function listPage(session: Session, prefix: string, marker: string): Promise<Page> {
@@ -97,13 +113,22 @@ async function listPage(session: Session, prefix: string, marker: string): Promi
     ...(prefix && { prefix }),
     ...(marker && { marker }),
   };
-  const body = await (await session.call({ method: 'GET', key: '', query })).text();
-  if (!body.includes('</EnumerationResults>')) throw garbled('the answer is no listing');
-  const objects = xmlElements(body, 'Blob').map((blob) => {
+  const xml = await ask(session, { method: 'GET', key: '', query }, 'EnumerationResults');
+  const objects = xmlElements(xml, 'Blob').map((blob) => {
     const text = xmlText(blob, 'Name');
-    const name = blob.includes('<Name Encoded="true"') ? decodeURIComponent(text) : text;
-    const isFolder = /<hdi_isfolder>true</i.test(blob) && !name.endsWith('/');
-    return { key: isFolder ? `${name}/` : name, size: Number(xmlText(blob, 'Content-Length')) };
+    const name =
+      xmlElements(blob, 'Name')[0]?.attributes.Encoded === 'true' ? decodeURIComponent(text) : text;
+    const isMarker = xmlElements(blob, 'Metadata')[0]?.children.some(
+      (each) => each.name.toLowerCase() === 'hdi_isfolder' && each.text.toLowerCase() === 'true',
+    );
+    return {
+      key: isMarker && !name.endsWith('/') ? `${name}/` : name,
+      size: sizeOf(xmlText(blob, 'Content-Length')),
+    };
   });
-  return { objects, next: xmlText(body, 'NextMarker') };
+  const next = xmlText(xml, 'NextMarker');
+  // An empty folder's own marker doesn't start with the prefix.
+  const isEmptyFolder =
+    objects.length === 0 && marker + next === '' && (await isMarked(session, prefix));
+  return { objects: isEmptyFolder ? [{ key: prefix, size: 0 }] : objects, next };
 }

@@ -1,40 +1,43 @@
 import { createHmac } from 'node:crypto';
 import { isIP } from 'node:net';
-import type { Json } from '../../base/json.ts';
-import { field, flagOf } from '../../base/json.ts';
-import type { Reply } from '../../net/client.ts';
-import type { Call } from '../bucket.ts';
+import type { Call, Session } from '../bucket/calls.ts';
 import { Renewable } from '../credentials/renewable.ts';
-import { escapePath } from '../location.ts';
+import { escapePath } from '../keys.ts';
+import type { AzureLocation } from '../location-types.ts';
 import { readSecret } from '../secrets.ts';
 import { acceptXml } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
 import type { Headers } from '../wire.ts';
-import { createClient, prefixedHeaders, queryString } from '../wire.ts';
+import { createClient, md5Header, prefixedHeaders, queryString } from '../wire.ts';
 
 const API_VERSION = '2021-12-02';
 
+export interface AzureSession extends Session {
+  /** False for a SAS that may only create. */
+  mayOverwrite: () => boolean;
+}
+
 /** Sends calls to the container at `url`, with a token, a SAS or a shared key. */
 export function openAzureSession(
-  json: Json,
+  location: AzureLocation,
   url: URL,
   context: StoreContext,
-): (call: Call) => Promise<Reply> {
+): AzureSession {
   const client = createClient(context);
-  const usesSdk = flagOf(field(json, 'useSDKCreds'));
-  const mounted = (): string => readSecret(context.paths, field(json, 'accountKeySecret')).trim();
+  const usesSdk = location.useSDKCreds;
+  const mounted = (): string => readSecret(context.paths, location.accountKeySecret).trim();
   if (!usesSdk && mounted() === '') {
-    throw new Error(`${json.at}: accountKeySecret is required unless useSDKCreds is true`);
+    throw new Error(`${location.at}: accountKeySecret is required unless useSDKCreds is true`);
   }
   if (usesSdk && url.protocol !== 'https:') {
-    throw new Error(`${json.at}: useSDKCreds needs an https endpoint`);
+    throw new Error(`${location.at}: useSDKCreds needs an https endpoint`);
   }
   const secrets = new Renewable(async () =>
     usesSdk
       ? (await import('../credentials/azure.ts')).fetchAzureToken(context)
       : { value: mounted() },
   );
-  return (call) =>
+  const send: Session['call'] = (call) =>
     secrets.use(async (secret) => {
       const { method, key, query = {}, content } = call;
       const resource = key === '' ? url.pathname : `${url.pathname}/${escapePath(key)}`;
@@ -42,7 +45,7 @@ export function openAzureSession(
         ...call.headers,
         'x-ms-date': new Date().toUTCString(),
         'x-ms-version': API_VERSION,
-        ...(content && { 'content-md5': content.md5 }),
+        ...(await md5Header(content)),
       };
       let path = resource + queryString(query);
       if (usesSdk) headers.authorization = `Bearer ${secret}`;
@@ -50,6 +53,9 @@ export function openAzureSession(
       else headers.authorization = sharedKey({ ...call, headers }, resource, url, secret);
       return acceptXml(await client.send({ method, url, path, headers, payload: content }));
     });
+  const mayOverwrite = (): boolean =>
+    usesSdk || (new URLSearchParams(mounted()).get('sp')?.includes('w') ?? true);
+  return { call: send, mayOverwrite };
 }
 
 function isSas(secret: string): boolean {

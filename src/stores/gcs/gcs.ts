@@ -1,177 +1,122 @@
-import { randomUUID } from 'node:crypto';
 import type { Json } from '../../base/json.ts';
-import { field, itemsOf, parseJson, scalarTextOf, textOf } from '../../base/json.ts';
-import type { Reply, Request } from '../../net/client.ts';
-import { contentTypeOf } from '../content-type.ts';
-import { googleCredentials } from '../credentials/google.ts';
-import type { Content, Driver, Upload } from '../driver.ts';
-import type { GcsLocation, Selector } from '../location.ts';
-import { escapeText } from '../location.ts';
-import { garbled, isSuccess, refusal, StoreError, unlessMissing } from '../store-error.ts';
+import { field, isPresent, itemsOf, scalarTextOf, textOf } from '../../base/json.ts';
+import { readChecksum } from '../checksum.ts';
+import type { Driver, Page } from '../driver.ts';
+import { headerChecksums } from '../header-checksums.ts';
+import type { GcsLocation } from '../location-types.ts';
+import { garbled, rejectPage, unlessMissing } from '../store-error.ts';
 import type { StoreContext, StoredObject } from '../store.ts';
 import { processBudget } from '../transfer/budget.ts';
 import {
-  createClient,
   downloadOf,
   isToDecode,
   MIB,
-  parseUrl,
   queryString,
   rangeHeader,
-  readBucketName,
   readJson,
-  textContent,
+  sizeOf,
 } from '../wire.ts';
+import type { GcsSession } from './session.ts';
+import { openSession } from './session.ts';
+import { begin, extend, put } from './upload.ts';
 
-type Send = (request: Request) => Promise<Reply>;
-
-const RESUME_INCOMPLETE = 308;
-const CANCELLED = 499;
-const JSON_TYPE = 'application/json; charset=UTF-8';
+const DELETE = 'storage.objects.delete';
 
 /** Google Cloud Storage, by its JSON API. */
-export function openGcs(
-  { json, serviceAccountKeySecret }: GcsLocation,
-  context: StoreContext,
-): Driver {
-  const bucket = readBucketName(field(json, 'bucket'));
-  const emulator = context.env('STORAGE_EMULATOR_HOST');
-  const url = emulator
-    ? parseUrl('STORAGE_EMULATOR_HOST', emulator, 'http')
-    : new URL('https://storage.googleapis.com');
-  const send = authorizedSender(serviceAccountKeySecret, context);
-  const objects = `/storage/v1/b/${bucket}/o`;
-  const pathOf = (key: string): string => `${objects}/${escapeText(key)}`;
-  const uploads = (uploadType: string, name: string): string =>
-    `/upload${objects}${queryString({ uploadType, name })}`;
+export function openGcs(location: GcsLocation, context: StoreContext): Driver {
+  const session = openSession(location, context);
+  const { send, pathOf } = session;
+  const remove = async (key: string): Promise<void> => {
+    await (
+      await unlessMissing(send({ method: 'DELETE', path: pathOf(key) }).then(rejectPage))
+    )?.text();
+  };
   return {
-    describe: (key) => `gs://${bucket}/${key}`,
+    describe: (key) => `gs://${location.bucket}/${key}`,
     hasRanges: true,
-    stat: async (key) => {
-      const reply = key && (await unlessMissing(send({ method: 'GET', url, path: pathOf(key) })));
-      return reply ? readObject(await readJson(reply)) : undefined;
-    },
+    cleansKeys: true,
+    stat: (key) => stat(session, key),
     get: async (key, start, end) => {
       // Otherwise the server decodes an encoded object, and ignores the range.
       const headers = { 'accept-encoding': 'gzip', ...rangeHeader(start, end) };
-      const reply = await send({ method: 'GET', url, path: `${pathOf(key)}?alt=media`, headers });
-      return downloadOf(
-        reply,
-        reply.header('x-goog-generation') || reply.header('x-goog-hash') || undefined,
+      const reply = rejectPage(
+        await send({ method: 'GET', path: `${pathOf(key)}?alt=media`, headers }),
       );
+      const version = reply.header('x-goog-generation') || undefined;
+      return { ...downloadOf(reply, version), checksums: headerChecksums(reply, false) };
     },
-    put: async (key, content) => {
-      const path = uploads('multipart', key);
-      await (await send({ method: 'POST', url, path, ...withMetadata(key, content) })).text();
-    },
+    put: (key, content, options) => put(session, key, content, options),
+    canReplace: () => canReplace(session),
     multipart: {
       // Parts go one at a time, so they are as large as a small container allows.
       partSize: processBudget().ceiling < 8 * MIB ? 4 * MIB : 8 * MIB,
       maxParts: 2 ** 21,
       parallelism: 1,
-      begin: (key) => begin(send, { method: 'POST', url, path: uploads('resumable', key) }, key),
+      begin: (key, _size, options) => begin(session, key, options),
+      extend: async (key, size, options) => {
+        const old = await stat(session, key);
+        // The new bytes pass through an object of their own, which has to be deleted.
+        if (old?.size !== size || !(await canReplace(session).catch(() => true))) return undefined;
+        return extend(session, old, options, remove);
+      },
     },
-    listPage: async (prefix, pageToken) => {
-      const query = {
-        fields: 'nextPageToken,items(name,size,contentEncoding)',
-        ...(prefix && { prefix }),
-        ...(pageToken && { pageToken }),
-      };
-      const page = await readJson(
-        await send({ method: 'GET', url, path: objects + queryString(query) }),
-      );
-      const next = textOf(field(page, 'nextPageToken'));
-      return { objects: itemsOf(field(page, 'items')).map(readObject), next };
-    },
-    remove: async (key) => {
-      await (await unlessMissing(send({ method: 'DELETE', url, path: pathOf(key) })))?.text();
-    },
+    listPage: (prefix, token) => listPage(session, prefix, token),
+    remove,
   };
 }
 
-function authorizedSender(selector: Selector, context: StoreContext): Send {
-  const client = createClient(context);
-  const credentials = googleCredentials(selector, context);
-  return (request) =>
-    credentials.use(async (granted) => {
-      const headers = { ...request.headers, ...granted };
-      const reply = await client.send({ ...request, headers });
-      if (isSuccess(reply) || reply.status === RESUME_INCOMPLETE) return reply;
-      const message = messageIn(await reply.text());
-      throw refusal(reply, /bucket does not exist/.test(message) ? 'NoSuchBucket' : '', message);
-    });
+async function stat({ send, pathOf }: GcsSession, key: string): Promise<StoredObject | undefined> {
+  const reply = await unlessMissing(send({ method: 'GET', path: pathOf(key) }));
+  if (!reply) return undefined;
+  const json = await readJson(reply);
+  const checksums = [
+    ...readChecksum('crc32c', textOf(field(json, 'crc32c')), 'base64'),
+    ...readChecksum('md5', textOf(field(json, 'md5Hash')), 'base64'),
+  ];
+  return {
+    ...readObject(json),
+    version: scalarTextOf(field(json, 'generation')) || undefined,
+    checksums,
+  };
 }
 
-function messageIn(body: string): string {
-  try {
-    return textOf(field(field(parseJson('the answer', body), 'error'), 'message'));
-  } catch {
-    // A download's refusal is plain text.
-    return body.startsWith('<') ? '' : body;
-  }
+async function listPage(
+  { send, root }: GcsSession,
+  prefix: string,
+  pageToken: string,
+): Promise<Page> {
+  const query = {
+    fields: 'kind,nextPageToken,items(name,size,contentEncoding)',
+    ...(prefix && { prefix }),
+    ...(pageToken && { pageToken }),
+  };
+  const page = await readJson(
+    await send({ method: 'GET', path: `${root}/o${queryString(query)}` }),
+  );
+  const items = field(page, 'items');
+  if (!isPresent(items) && !isPresent(field(page, 'kind')))
+    throw garbled('the answer is no listing');
+  return { objects: itemsOf(items).map(readObject), next: textOf(field(page, 'nextPageToken')) };
 }
 
 function readObject(json: Json): StoredObject {
   const key = textOf(field(json, 'name'));
-  if (isToDecode(key, textOf(field(json, 'contentEncoding')))) {
+  if (key === '') throw garbled('the answer names no object');
+  if (isToDecode(key, textOf(field(json, 'contentEncoding'))))
     return { key, size: undefined, isEncoded: true };
-  }
-  return { key, size: Number(scalarTextOf(field(json, 'size'))) };
+  return { key, size: sizeOf(scalarTextOf(field(json, 'size'))) };
 }
 
-/** One request for the name, the checksum and the bytes. */
-function withMetadata(key: string, content: Content): Pick<Request, 'headers' | 'payload'> {
-  const boundary = randomUUID();
-  const contentType = contentTypeOf(key);
-  const metadata = JSON.stringify({ name: key, contentType, md5Hash: content.md5 });
-  const opening = (type: string): string => `--${boundary}\r\nContent-Type: ${type}\r\n\r\n`;
-  const head = Buffer.from(`${opening(JSON_TYPE)}${metadata}\r\n${opening(contentType)}`);
-  const tail = Buffer.from(`\r\n--${boundary}--\r\n`);
-  function* chunks(): Generator<Buffer> {
-    yield head;
-    yield* content.chunks();
-    yield tail;
-  }
-  return {
-    headers: { 'content-type': `multipart/related; boundary=${boundary}` },
-    payload: { size: head.length + content.size + tail.length, chunks },
-  };
-}
-
-/** A resumable upload. The server skips bytes that it has, so a part can simply be sent again. */
-async function begin(send: Send, opening: Request, key: string): Promise<Upload> {
-  const payload = textContent(JSON.stringify({ name: key, contentType: contentTypeOf(key) }));
-  const begun = await send({ ...opening, headers: { 'content-type': JSON_TYPE }, payload });
-  await begun.text();
-  const session = URL.parse(begun.header('location'));
-  if (!session) throw garbled('the answer names no upload');
-  const request = { url: opening.url, path: session.pathname + session.search };
-  let isWhole = false;
-  const put = async (range: string, content: Content, end: number): Promise<void> => {
-    const headers = { 'content-range': `bytes ${range}` };
-    const reply = await send({ ...request, method: 'PUT', headers, payload: content });
-    await reply.text();
-    isWhole = reply.status !== RESUME_INCOMPLETE;
-    const stored = Number(/-(\d+)$/.exec(reply.header('range'))?.[1] ?? -1) + 1;
-    if (!isWhole && stored < end) throw garbled(`the store kept ${stored} of ${end} bytes`);
-  };
-  return {
-    putPart: (content, { offset, isShort }) => {
-      const end = offset + content.size;
-      return put(`${offset}-${end - 1}/${isShort ? end : '*'}`, content, end);
-    },
-    complete: async (size) => {
-      if (!isWhole) await put(`*/${size}`, textContent(''), size);
-      if (!isWhole) throw garbled('the store did not finish the upload');
-    },
-    abort: async () => {
-      try {
-        const nothing = textContent('');
-        (await send({ ...request, method: 'DELETE', payload: nothing, isCleanUp: true })).discard();
-      } catch (error) {
-        const isGone = error instanceof StoreError && [404, 410, CANCELLED].includes(error.status);
-        if (!isGone) throw error;
-      }
-    },
-  };
+/** To replace an object is to delete it. Anybody may ask for their own permissions, but few for the bucket's rules. */
+async function canReplace({ send, root }: GcsSession): Promise<boolean> {
+  const read = async (path: string): Promise<Json> => readJson(await send({ method: 'GET', path }));
+  const [granted, bucket] = await Promise.all([
+    read(`${root}/iam/testPermissions?permissions=${DELETE}`),
+    read(`${root}?fields=retentionPolicy,defaultEventBasedHold`).catch(() => undefined),
+  ]);
+  const isHeld =
+    bucket &&
+    (isPresent(field(bucket, 'retentionPolicy')) ||
+      field(bucket, 'defaultEventBasedHold').value === true);
+  return !isHeld && itemsOf(field(granted, 'permissions')).map(textOf).includes(DELETE);
 }

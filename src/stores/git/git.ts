@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { messageOf, quote } from '../../base/errors.ts';
 import type { GitLocation } from '../location.ts';
 import type { StoreContext } from '../store.ts';
-import { persist } from '../transfer/retry.ts';
+import { retryRequest } from '../transfer/persist.ts';
 import { prepareAccess } from './access.ts';
 import { runGit, withoutPassword } from './run.ts';
 
@@ -27,12 +27,16 @@ export async function cloneRepository(
 
   using access = await prepareAccess(location, context);
   const git: Git = (args, { input, env } = {}) =>
-    persist(context, subject, () => {
-      const invocation = { cwd: folder, env: { ...access.variables, ...env }, input };
-      return runGit(args, invocation, context.signal).catch((error: unknown) => {
-        throw access.takeFailure() ?? error;
-      });
-    });
+    retryRequest(
+      context,
+      () => subject,
+      () => {
+        const invocation = { cwd: folder, env: { ...access.variables, ...env }, input };
+        return runGit(args, invocation, context.signal).catch((error: unknown) => {
+          throw access.takeFailure() ?? error;
+        });
+      },
+    );
   const fetch: Fetch = (wanted) =>
     git(['fetch', '-q', '--update-head-ok', ...shallow, '--', 'origin', ...wanted]);
   try {

@@ -6,6 +6,7 @@ import { basicAuthorization, requestTarget } from '../../net/url.ts';
 import { oauth2Credentials } from '../credentials/oauth2.ts';
 import { Renewable } from '../credentials/renewable.ts';
 import type { Content, Download, Driver } from '../driver.ts';
+import { headerChecksums } from '../header-checksums.ts';
 import { urlWithKey } from '../keys.ts';
 import type { ArtifactoryLocation, BasicAuth, HttpLocation } from '../location-types.ts';
 import { readSecret } from '../secrets.ts';
@@ -83,7 +84,12 @@ function httpDriver(
       const reply = await sendFollowing(client, request, { isUpload: payload !== undefined });
       if (isSuccess(reply)) return reply;
       reply.discard();
-      throw refusal(reply, '', '');
+      // Artifactory's answer to bytes that don't match their checksum.
+      throw refusal(
+        reply,
+        reply.status === 409 && 'x-checksum-sha1' in extra ? 'BadDigest' : '',
+        '',
+      );
     });
   // A signed URL may allow no HEAD and only one GET, so `stat` starts the download and keeps it.
   const begun = new Map<string, Reply>();
@@ -114,6 +120,9 @@ function httpDriver(
     put: async (key, content) => {
       // A server that redirects or refuses can then say so before it has all the bytes.
       const headers: Headers = content.size > MIB ? { expect: '100-continue' } : {};
+      // A signed URL may cover a checksum's header, so only Artifactory gets one.
+      if (location.type === 'artifactory')
+        headers['x-checksum-sha1'] = (await content.digest('sha1')).toString('hex');
       (await send(key, headers, content)).discard();
     },
     // Artifactory asks for the permission to delete, and WebHDFS for its own word.
@@ -126,5 +135,10 @@ function httpDriver(
 /** A weak tag or a date may stay the same when the bytes don't. */
 function versioned(reply: Reply): Download {
   const tag = reply.header('etag');
-  return { ...downloadOf(reply, tag), version: tag.startsWith('"') ? tag : undefined };
+  // A proxy that compresses leaves the checksum of the plain bytes.
+  const checksums = reply.header('content-encoding')
+    ? []
+    : headerChecksums(reply, reply.header('x-amz-request-id') !== '');
+  const whole = checksums.filter(({ partCount }) => !partCount);
+  return { ...downloadOf(reply, tag.startsWith('"') ? tag : undefined), checksums: whole };
 }

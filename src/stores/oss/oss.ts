@@ -1,60 +1,69 @@
 import { createHash, createHmac } from 'node:crypto';
 import { isIP } from 'node:net';
-import type { Json } from '../../base/json.ts';
-import { field, flagOf, numberOf, textOf } from '../../base/json.ts';
-import type { Bucket, Call } from '../bucket.ts';
-import { ask, bucketDriver, createIfMissing, once } from '../bucket.ts';
+import { createIfMissing, crcSupport } from '../bucket/bucket.ts';
+import type { Call, Session } from '../bucket/calls.ts';
+import { ask, once } from '../bucket/calls.ts';
+import { bucketDriver } from '../bucket/driver.ts';
 import type { AlibabaKeys } from '../credentials/alibaba.ts';
 import { alibabaCredentials } from '../credentials/alibaba.ts';
 import type { Driver } from '../driver.ts';
-import type { OssLocation } from '../location.ts';
-import { escapePath } from '../location.ts';
+import { escapePath } from '../keys.ts';
+import type { OssLocation } from '../location-types.ts';
 import { acceptXml } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
 import type { Headers } from '../wire.ts';
 import {
+  checkBucketName,
   createClient,
+  md5Header,
   MIB,
   parseUrl,
   prefixedHeaders,
   queryString,
-  readBucketName,
   textContent,
 } from '../wire.ts';
-import { element, textElement } from '../xml.ts';
+import { element, textElement, xmlText } from '../xml.ts';
 
 /** The parameters, of those that we send, that a signature covers. */
-const SIGNED = ['continuation-token', 'lifecycle', 'partNumber', 'uploadId', 'uploads'];
+const SIGNED = ['continuation-token', 'lifecycle', 'partNumber', 'uploadId', 'uploads', 'worm'];
 
 /** Alibaba Cloud's Object Storage Service. */
-export function openOss(location: OssLocation, artifactKey: string, context: StoreContext): Driver {
-  const { json } = location;
-  const bucket = readBucketName(field(json, 'bucket'));
+export function openOss(location: OssLocation, context: StoreContext): Driver {
+  const bucket = checkBucketName(location);
   const session = { call: openSession(location, bucket, context) };
   const create = once(() => createIfMissing(session, () => ({ content: textContent('') })));
-  const rule = lifecycleRule(field(json, 'lifecycleRule'), artifactKey);
+  const rule = lifecycleRule(location);
   const applyRule = once(() =>
     ask(session, { method: 'PUT', key: '', query: { lifecycle: '' }, content: textContent(rule) }),
   );
   return bucketDriver({
     ...session,
+    name: bucket,
+    vendor: 'x-oss',
     describe: (key) => `oss://${bucket}/${key}`,
     prepare: async () => {
-      if (flagOf(field(json, 'createBucketIfNotPresent'))) await create();
+      if (location.createBucketIfNotPresent) await create();
       if (rule !== '') await applyRule();
       return {};
     },
     accessHeaders: () => ({}),
-    partSize: 5 * MIB,
-    parallelism: 8,
+    limits: { partSize: 5 * MIB, maxParts: 10_000, parallelism: 8 },
+    partsOptionalUpTo: 5120 * MIB,
+    // A retention policy holds from the moment that it is made.
+    canReplace: async () =>
+      xmlText(await ask(session, { method: 'GET', key: '', query: { worm: '' } }), 'WormId') === '',
+    crc: crcSupport(false),
   });
 }
 
-function openSession(location: OssLocation, bucket: string, context: StoreContext): Bucket['call'] {
+function openSession(
+  location: OssLocation,
+  bucket: string,
+  context: StoreContext,
+): Session['call'] {
   const client = createClient(context);
-  const endpoint = field(location.json, 'endpoint');
   // As in Alibaba's clients, an endpoint without a scheme means plain HTTP.
-  const url = parseUrl(endpoint.at, textOf(endpoint), 'http');
+  const url = parseUrl(`${location.at}.endpoint`, location.endpoint, 'http');
   const isByPath = isIP(url.hostname.replace(/^\[|\]$/g, '')) !== 0;
   if (!isByPath) url.hostname = `${bucket}.${url.hostname}`;
   const keys = alibabaCredentials(location, context);
@@ -62,7 +71,11 @@ function openSession(location: OssLocation, bucket: string, context: StoreContex
     keys.use(async (current) => {
       const { method, key, query = {}, content, isCleanUp } = call;
       const path = `${isByPath ? `/${bucket}` : ''}/${escapePath(key)}${queryString(query)}`;
-      const headers = sign(call, bucket, current);
+      const headers = sign(
+        { ...call, headers: { ...call.headers, ...(await md5Header(content)) } },
+        bucket,
+        current,
+      );
       return acceptXml(
         await client.send({ method, url, path, headers, payload: content, isCleanUp }),
       );
@@ -71,14 +84,13 @@ function openSession(location: OssLocation, bucket: string, context: StoreContex
 
 /** The call's headers with OSS's signature, version 1. */
 function sign(
-  { method, key, query = {}, content, ...call }: Call,
+  { method, key, query = {}, ...call }: Call,
   bucket: string,
   keys: AlibabaKeys,
 ): Headers {
   const headers: Headers = {
     ...call.headers,
     date: new Date().toUTCString(),
-    ...(content && { 'content-md5': content.md5 }),
     ...(keys.securityToken && { 'x-oss-security-token': keys.securityToken }),
   };
   if (keys.accessKeyId === '') return headers;
@@ -96,15 +108,17 @@ function sign(
 }
 
 /** Empty if there is no rule. */
-function lifecycleRule(json: Json, prefix: string): string {
-  const infrequent = numberOf(field(json, 'markInfrequentAccessAfterDays'));
-  const deletion = numberOf(field(json, 'markDeletionAfterDays'));
+function lifecycleRule({ lifecycleRule: given, key: prefix, at }: OssLocation): string {
+  if (!given) return '';
+  const { markInfrequentAccessAfterDays: infrequent, markDeletionAfterDays: deletion } = given;
   if (infrequent > deletion) {
-    throw new Error(`${json.at}: markInfrequentAccessAfterDays is above markDeletionAfterDays`);
+    throw new Error(
+      `${at}.lifecycleRule: markInfrequentAccessAfterDays is above markDeletionAfterDays`,
+    );
   }
   if (deletion === 0) return '';
   // Such a rule would delete everything in the bucket.
-  if (prefix === '') throw new Error(`${json.at} needs a key`);
+  if (prefix === '') throw new Error(`${at}.lifecycleRule needs a key`);
   const days = (count: number): string => textElement('Days', count);
   const rule = element(
     'Rule',

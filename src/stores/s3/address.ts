@@ -1,12 +1,11 @@
 import { quote } from '../../base/errors.ts';
-import type { Json } from '../../base/json.ts';
-import { field, flagOf, textOf } from '../../base/json.ts';
 import { awsPartition } from '../credentials/aws-partition.ts';
-import { parseUrl, readBucketName } from '../wire.ts';
+import type { S3Location } from '../location-types.ts';
+import { checkBucketName, parseUrl } from '../wire.ts';
 
 export interface Address {
   bucket: string;
-  isSecure: boolean;
+  isGoogle: boolean;
   /** Empty if it has to be looked up. */
   region: string;
   /** The server for a region, and what the path of each object starts with there. */
@@ -15,39 +14,48 @@ export interface Address {
 
 const AWS_HOST = /\.amazonaws\.com(\.cn)?$/;
 const AWS_REGION = /(?:^|\.)s3[.-](?:fips[.-])?(?:dualstack\.)?([a-z]{2,4}(?:-[a-z]+)+-\d+)\./;
-const VIRTUAL_HOSTS = /^storage\.googleapis\.com$|\.aliyuncs\.com$/;
+/** Any of these stands for the endpoint of the bucket's region. A FIPS or private one doesn't. */
+const AWS_PUBLIC =
+  /^s3(-external-1|[.-](dualstack\.)?[a-z]{2}(-[a-z]+)+-\d+)?\.amazonaws\.com(\.cn)?$/;
+const GOOGLE_HOST = 'storage.googleapis.com';
 
-export function readAddress(json: Json): Address {
-  const bucket = readBucketName(field(json, 'bucket'));
-  const endpoint = field(json, 'endpoint');
-  const isSecure = !flagOf(field(json, 'insecure'));
-  if (!/^[^/@?#]+\/?$/.test(textOf(endpoint))) {
+export function readAddress(location: S3Location): Address {
+  const { endpoint, at } = location;
+  const bucket = checkBucketName(location);
+  if (!/^[^/@?#]+\/?$/.test(endpoint)) {
     const fix = 'leave out http:// and https://, and set insecure: true for plain HTTP';
-    throw new Error(`${endpoint.at} must be a host with an optional port (${fix})`);
+    throw new Error(`${at}.endpoint must be a host with an optional port (${fix})`);
   }
-  const server = parseUrl(endpoint.at, textOf(endpoint), isSecure ? 'https' : 'http');
-  const isVirtual = isVirtualHosted(field(json, 'addressingStyle'), server, bucket);
+  const server = parseUrl(`${at}.endpoint`, endpoint, location.insecure ? 'http' : 'https');
+  const isVirtual = isVirtualHosted(location, server);
   const isAws = AWS_HOST.test(server.hostname);
   return {
     bucket,
-    isSecure,
-    region: textOf(field(json, 'region')) || (isAws && AWS_REGION.exec(server.host)?.[1]) || '',
+    isGoogle: server.hostname === GOOGLE_HOST,
+    region: location.region || (isAws && AWS_REGION.exec(server.host)?.[1]) || '',
     locate: (region) => {
-      const isGlobal = server.host === 's3.amazonaws.com';
-      const host = isGlobal ? `s3.${region}.${awsPartition(region).domain}` : server.host;
+      const host = AWS_PUBLIC.test(server.host) ? regionalHost(region) : server.host;
       const origin = `${server.protocol}//${isVirtual ? `${bucket}.` : ''}${host}`;
-      return { url: parseUrl(endpoint.at, origin), root: isVirtual ? '' : `/${bucket}` };
+      return { url: parseUrl(`${at}.endpoint`, origin), root: isVirtual ? '' : `/${bucket}` };
     },
   };
 }
 
-function isVirtualHosted(style: Json, server: URL, bucket: string): boolean {
-  const name = textOf(style);
-  if (name === 'path' || name === 'virtual-hosted') return name !== 'path';
-  if (name !== '')
-    throw new Error(`${style.at}: ${quote(name)} is neither path nor virtual-hosted`);
+/** The host that Argo's executor uses, and so the one that a cluster's allow-list has. It has IPv6 too. */
+function regionalHost(region: string): string {
+  const { domain } = awsPartition(region);
+  return `s3.${region.includes('-iso') ? '' : 'dualstack.'}${region}.${domain}`;
+}
+
+function isVirtualHosted({ addressingStyle: style, bucket, at }: S3Location, server: URL): boolean {
+  if (style === 'path' || style === 'virtual-hosted') return style !== 'path';
+  if (style !== '')
+    throw new Error(`${at}.addressingStyle: ${quote(style)} is neither path nor virtual-hosted`);
   // A wildcard certificate covers one label only.
   const label = server.protocol === 'https:' ? /^[a-z\d-]+$/ : /^[a-z\d.-]+$/;
-  const isS3 = AWS_HOST.test(server.hostname) && /^s3[.-]/.test(server.hostname);
-  return label.test(bucket) && (isS3 || VIRTUAL_HOSTS.test(server.hostname));
+  const { hostname } = server;
+  const isS3 = AWS_HOST.test(hostname) && /^s3[.-]/.test(hostname);
+  return (
+    label.test(bucket) && (isS3 || hostname === GOOGLE_HOST || hostname.endsWith('.aliyuncs.com'))
+  );
 }

@@ -1,11 +1,10 @@
 import { argon2Sync, createHash } from 'node:crypto';
-import type { Json } from '../../base/json.ts';
-import { field, flagOf, parseJson, textOf } from '../../base/json.ts';
+import { parseJson } from '../../base/json.ts';
 import type { Paths } from '../../pod/paths.ts';
+import type { S3Location } from '../location-types.ts';
 import { readSecret } from '../secrets.ts';
 import type { Headers } from '../wire.ts';
 import { element, textElement } from '../xml.ts';
-import type { Address } from './address.ts';
 
 export interface Encryption {
   /** For the request that makes an object. */
@@ -21,21 +20,22 @@ const NONE: Encryption = { onCreate: {}, onAccess: () => ({}), bucketDefault: ''
 /** More than the objects that can be under way. */
 const KEPT_KEYS = 128;
 
-export function readEncryption(options: Json, address: Address, paths: Paths): Encryption {
-  if (!flagOf(field(options, 'enableEncryption'))) return NONE;
-  const password = readSecret(paths, field(options, 'serverSideCustomerKeySecret'));
-  const keyId = textOf(field(options, 'kmsKeyId'));
+export function readEncryption(location: S3Location, paths: Paths): Encryption {
+  const options = location.encryptionOptions;
+  if (!options) return NONE;
+  const at = `${location.at}.encryptionOptions`;
+  const password = readSecret(paths, options.serverSideCustomerKeySecret);
+  const { kmsKeyId: keyId, kmsEncryptionContext: context } = options;
   if (password !== '') {
-    const subject = `${options.at}: serverSideCustomerKeySecret`;
+    const subject = `${at}: serverSideCustomerKeySecret`;
     if (keyId !== '') throw new Error(`${subject} and kmsKeyId can't both be set`);
-    if (!address.isSecure) throw new Error(`${subject} needs TLS, so insecure must be false`);
-    return { ...NONE, onAccess: customerKeys(password, address.bucket) };
+    if (location.insecure) throw new Error(`${subject} needs TLS, so insecure must be false`);
+    return { ...NONE, onAccess: customerKeys(password, location.bucket) };
   }
   if (keyId === '') {
     return { ...NONE, onCreate: { [SSE]: 'AES256' }, bucketDefault: bucketDefault('AES256', '') };
   }
-  const context = field(options, 'kmsEncryptionContext');
-  const pairs = textOf(context) && JSON.stringify(parseJson(context.at, textOf(context)).value);
+  const pairs = context && JSON.stringify(parseJson(`${at}.kmsEncryptionContext`, context).value);
   const onCreate = {
     [SSE]: 'aws:kms',
     [`${SSE}-aws-kms-key-id`]: keyId,

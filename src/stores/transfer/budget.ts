@@ -1,3 +1,5 @@
+import { Limiter } from '../../base/limiter.ts';
+
 const MIB = 2 ** 20;
 export const BLOCK_SIZE = 256 * 1024;
 
@@ -14,8 +16,7 @@ export class Budget {
   readonly size: number;
   /** What parts may hold together if they are too large for `size`. */
   readonly ceiling: number;
-  private used = 0;
-  private readonly waiting: { cost: number; grant: () => void }[] = [];
+  private readonly limiter: Limiter;
   private readonly spare: Buffer[] = [];
 
   /** `limit` is the container's, or 0. */
@@ -23,29 +24,28 @@ export class Budget {
     const room = limit > 0 ? Math.floor((limit - BASE_BYTES) / 2) : Infinity;
     this.ceiling = Math.max(Math.min(room, CEILING_BYTES), LEAST_BYTES);
     this.size = Math.min(this.ceiling, USUAL_BYTES);
+    this.limiter = new Limiter(this.size);
   }
 
   /** Waits for its turn. The caller must hold no other share while it waits. */
-  async reserve(bytes: number): Promise<Disposable> {
-    const cost = this.costOf(bytes);
-    const share = this.tryReserve(bytes);
-    if (share) return share;
-    await new Promise<void>((grant) => this.waiting.push({ cost, grant }));
-    return this.shareOf(cost);
+  reserve(bytes: number): Promise<Disposable> {
+    return this.limiter.take(Math.min(inBlocks(bytes), this.size));
+  }
+
+  /** The same for a part. Those of a huge object go four at a time, if the ceiling allows. */
+  reservePart(bytes: number): Promise<Disposable> {
+    const whole = inBlocks(bytes);
+    const cost = Math.max(Math.min(whole, this.size / 4), (whole * this.size) / this.ceiling);
+    return this.limiter.take(Math.floor(Math.min(cost, this.size)));
   }
 
   tryReserve(bytes: number): Disposable | undefined {
-    const cost = this.costOf(bytes);
-    if (this.waiting.length > 0 || this.used + cost > this.size) return undefined;
-    this.used += cost;
-    return this.shareOf(cost);
+    return this.limiter.tryTake(Math.min(bytes, this.size));
   }
 
   /** For memory that is in use already. Others wait the longer for it. */
   overdraw(bytes: number): Disposable {
-    const cost = this.costOf(bytes);
-    this.used += cost;
-    return this.shareOf(cost);
+    return this.limiter.overdraw(bytes);
   }
 
   takeBlock(): Buffer {
@@ -55,26 +55,10 @@ export class Budget {
   returnBlocks(blocks: Buffer[]): void {
     this.spare.push(...blocks);
   }
+}
 
-  /** The parts of a huge object go four at a time, if the ceiling allows. */
-  private costOf(bytes: number): number {
-    const whole = Math.ceil(bytes / BLOCK_SIZE) * BLOCK_SIZE;
-    const cost = Math.max(Math.min(whole, this.size / 4), (whole * this.size) / this.ceiling);
-    return Math.floor(Math.min(cost, this.size));
-  }
-
-  private shareOf(cost: number): Disposable {
-    return {
-      [Symbol.dispose]: () => {
-        this.used -= cost;
-        for (let next; (next = this.waiting[0]) && this.used + next.cost <= this.size;) {
-          this.used += next.cost;
-          this.waiting.shift();
-          next.grant();
-        }
-      },
-    };
-  }
+function inBlocks(bytes: number): number {
+  return Math.ceil(bytes / BLOCK_SIZE) * BLOCK_SIZE;
 }
 
 let shared: Budget | undefined;

@@ -33,25 +33,35 @@ export class Cutter implements AsyncDisposable {
     return this.rest.length > 0;
   }
 
-  async cut(size: number): Promise<Part> {
+  /** Unless it is one part of many, a piece never takes more memory than the usual budget. */
+  async cut(size: number, isPart: boolean): Promise<Part> {
     const { budget, context } = this.transfer;
-    // What doesn't fit goes to a file, which needs little memory.
-    const most = size <= budget.ceiling ? size : Math.floor(budget.size / 4);
+    // A source that hasn't begun holds no memory.
+    await this.hasMore();
     const left = this.expected.size - this.taken;
-    const reserved = Math.min(most, left > 0 || this.taken === 0 ? left + BLOCK_SIZE / 8 : most);
-    const share = await budget.reserve(reserved);
+    const likely = Math.min(size, left > 0 || this.taken === 0 ? left + BLOCK_SIZE / 8 : size);
+    const room = isPart ? budget.ceiling : budget.size;
+    // What doesn't fit goes to a file, which needs little memory.
+    const most =
+      size <= room ? size : Math.max(likely <= room ? likely : 0, Math.floor(budget.size / 4));
+    const reserved = Math.min(most, likely);
+    const share = await (isPart ? budget.reservePart(reserved) : budget.reserve(reserved));
     const part = new Part(budget, share, { reserved, most, folder: context.paths.temporary });
     try {
-      while (part.size < size && (await this.hasMore())) {
-        const piece = this.rest.subarray(0, Math.min(size - part.size, this.rest.length));
-        part.append(piece);
-        this.taken += piece.length;
-        this.rest = this.rest.subarray(piece.length);
-      }
+      await this.fill(part, size);
       return part;
     } catch (error) {
       part[Symbol.dispose]();
       throw error;
+    }
+  }
+
+  async fill(part: Part, size: number): Promise<void> {
+    while (part.size < size && (await this.hasMore())) {
+      const piece = this.rest.subarray(0, Math.min(size - part.size, this.rest.length));
+      part.append(piece);
+      this.taken += piece.length;
+      this.rest = this.rest.subarray(piece.length);
     }
   }
 

@@ -1,55 +1,54 @@
-import { writeSync } from 'node:fs';
-import type { StoredObject } from '../store.ts';
-import { Crew } from './crew.ts';
-import { Source } from './range.ts';
-import { readInOrder } from './read-ahead.ts';
+import { TaskGroup } from '../../base/task-group.ts';
+import { startHasher } from '../checksum.ts';
+import type { Hasher, PieceSum } from '../crc.ts';
+import { isCrc, joinCrcs } from '../crc.ts';
+import { RANGE } from './read-ahead.ts';
+import type { Source } from './source.ts';
 import type { Transfer } from './transfer.ts';
 
 const MIB = 2 ** 20;
-const SMALLEST_RANGE = 4 * MIB;
 const LARGEST_RANGE = 64 * MIB;
 const CONNECTIONS = 8;
 /** What the kernel and Node hold for one busy connection. */
 const CONNECTION_BYTES = 4 * MIB;
 
-/** Writes ranges into the file as they arrive, so nothing waits in memory. */
-export async function download(
-  transfer: Transfer,
-  object: StoredObject,
-  fd: number,
-  onBytes: (count: number) => void,
-): Promise<void> {
-  const { driver, context, budget } = transfer;
-  const land = async (chunks: AsyncIterable<Buffer>, start: number): Promise<void> => {
-    let position = start;
-    for await (const chunk of chunks) {
-      // A write to the page cache takes less time than handing it to a thread.
-      for (let done = 0; done < chunk.length;) {
-        done += writeSync(fd, chunk, done, chunk.length - done, position + done);
-      }
-      position += chunk.length;
-      onBytes(chunk.length);
-    }
-  };
-  const { size = 0 } = object;
-  if (!driver.hasRanges || size <= SMALLEST_RANGE) return land(readInOrder(transfer, object), 0);
+/** Only a CRC can be put together from those of ranges. Any other sum needs the bytes in order. */
+export function canTakeAnyOrder({ driver }: Transfer, { size = 0, checksum }: Source): boolean {
+  const isJoinable = !checksum || (isCrc(checksum.algorithm) && !checksum.partCount);
+  return driver.hasRanges && size > RANGE && isJoinable;
+}
 
-  const source = new Source(driver, object);
-  const step = Math.min(Math.max(Math.ceil(size / CONNECTIONS), SMALLEST_RANGE), LARGEST_RANGE);
-  const crew = new Crew(context);
+/** Hands on the chunks of many ranges as they arrive, so nothing waits in memory. Checks the whole. */
+export async function downloadRanges(
+  { context, budget }: Transfer,
+  source: Source,
+  land: (chunk: Buffer, position: number) => void,
+): Promise<void> {
+  const { size = 0 } = source;
+  const step = Math.min(Math.max(Math.ceil(size / CONNECTIONS), RANGE), LARGEST_RANGE);
+  const sums: PieceSum[] = [];
+  using shares = new DisposableStack();
+  await using group = new TaskGroup(CONNECTIONS, context.signal);
   let next = 0;
-  const work = async (share: Disposable | undefined): Promise<void> => {
-    using _share = share;
-    while (next < size && !crew.context.signal.aborted) {
+  const work = async (): Promise<void> => {
+    while (next < size) {
       const start = next;
       next = Math.min(start + step, size);
-      await land(source.range(crew.context, start, next), start);
+      let position = start;
+      let hasher: Hasher | undefined;
+      for await (const chunk of source.range(start, next, group.signal)) {
+        if (source.checksum) (hasher ??= await startHasher(source.checksum)).update(chunk);
+        land(chunk, position);
+        position += chunk.length;
+      }
+      if (hasher) sums[start / step] = { value: hasher.digest(), size: position - start };
     }
   };
-  crew.start(() => work(undefined));
+  await group.start(work);
   for (let count = 1; count < CONNECTIONS && next < size; count++) {
-    const share = budget.tryReserve(CONNECTION_BYTES);
-    if (share) crew.start(() => work(share));
+    if (shares.use(budget.tryReserve(CONNECTION_BYTES))) await group.start(work);
   }
-  await crew.fewerThan(1);
+  await group.finish();
+  const algorithm = source.checksum?.algorithm;
+  if (algorithm && isCrc(algorithm)) source.verify(joinCrcs(algorithm, sums));
 }

@@ -1,73 +1,122 @@
+import { gunzip } from '../../archive/inflate.ts';
+import { quote } from '../../base/errors.ts';
 import type { Driver } from '../driver.ts';
 import { cleanKey } from '../keys.ts';
+import { settingsOf } from '../settings.ts';
+import { isRefusal } from '../store-error.ts';
 import type { Member, Store, StoreContext, StoredObject } from '../store.ts';
 import type { Budget } from './budget.ts';
 import { processBudget } from './budget.ts';
-import { download } from './download.ts';
-import { readInOrder } from './read-ahead.ts';
-import { persist, readPatienceMs } from './retry.ts';
+import { download, load, readChecked } from './load.ts';
+import { persist } from './persist.ts';
+import { Source } from './source.ts';
 import type { Transfer } from './transfer.ts';
-import { upload } from './upload.ts';
+import { append, upload } from './upload.ts';
 
 /** Small files wait for round trips, so many go at once: one for each MiB of the budget. */
 const CONCURRENCY = { least: 8, most: 32 };
 
-/** Gives a driver retries, parts, ranges and the memory budget. */
+/** Gives a driver retries, parts, ranges, checks and the memory budget. */
 export function createStore(
   driver: Driver,
   context: StoreContext,
   budget: Budget = processBudget(),
 ): Store {
-  // A mistyped setting shows now, and not in the first outage.
-  readPatienceMs(context);
-  const transfer = { driver, context, budget };
-  const { describe, remove } = driver;
+  const transfer = { driver, context: { ...context, settings: settingsOf(context) }, budget };
+  const { describe, remove, canReplace } = driver;
   const affordable = Math.floor(budget.size / 2 ** 20);
+  /** An empty object whose key ends in a slash marks a folder. */
+  const storedKey = (key: string, isEmpty: boolean): string =>
+    driver.cleansKeys ? cleanKey(key) + (isEmpty && key.endsWith('/') ? '/' : '') : key;
+  let replaces: Promise<boolean> | undefined;
   return {
     concurrency: Math.min(Math.max(affordable, CONCURRENCY.least), CONCURRENCY.most),
     hasFolders: driver.listPage !== undefined,
     describe,
-    stat: (key) => persist(context, describe(key), () => driver.stat(key)),
+    stat: async (key) => {
+      // A store would take such a request for one about the bucket.
+      if (driver.listPage && isRoot(key)) return undefined;
+      // Earlier releases stored a key as it was given.
+      for (const each of new Set([storedKey(key, false), key])) {
+        const object = await persist(transfer, each, () => driver.stat(each));
+        if (object) return object;
+      }
+      return undefined;
+    },
     list: (prefix) => list(transfer, prefix),
     members: (key) => members(transfer, key),
-    load: (object, use) =>
-      use({
-        size: object.size,
-        read: () => readInOrder(transfer, object),
-        download: (fd, onBytes) => download(transfer, object, fd, onBytes),
-      }),
-    canReplace: async () => (await driver.canReplace?.()) ?? true,
-    read: (object) => readInOrder(transfer, object),
+    load: (object, use) => load(transfer, object, use),
+    read: (object) => {
+      const bytes = readChecked(transfer, new Source(transfer, object));
+      return object.isEncoded ? gunzip(bytes) : bytes;
+    },
     download: (object, fd, onBytes) => download(transfer, object, fd, onBytes),
-    write: (key, source, expected) => upload(transfer, key, source, expected),
+    write: (key, source, expected, options = {}) =>
+      upload(
+        transfer,
+        storedKey(key, expected.isExact && expected.size === 0),
+        source,
+        expected,
+        options,
+      ),
+    append: (key, keptBytes, tail, size, options = {}) =>
+      append(transfer, storedKey(key, false), keptBytes, tail, size, options),
+    canReplace: async () => (await (replaces ??= canReplace?.().catch(() => true))) ?? true,
     remove: async (key) => {
       if (!remove) throw new Error('this kind of store has no way to delete');
-      // Without a key, the request would name the bucket.
-      if (key === '') throw new Error('the key is empty');
-      await persist(context, describe(key), () => remove(key));
+      if (isRoot(key)) throw new Error('the key is empty');
+      for (const each of new Set([storedKey(key, true), key])) {
+        await persist(transfer, each, () => remove(each));
+      }
     },
   };
 }
 
-async function* list({ driver, context }: Transfer, prefix: string): AsyncGenerator<StoredObject> {
-  const { listPage } = driver;
+function isRoot(key: string): boolean {
+  return /^\/*$/.test(key);
+}
+
+async function* list(transfer: Transfer, prefix: string): AsyncGenerator<StoredObject> {
+  const { listPage } = transfer.driver;
   if (!listPage) throw new Error('this kind of store has no way to list');
+  const used = new Set<string>();
   let token = '';
   do {
-    const page = await persist(context, driver.describe(prefix), () => listPage(prefix, token));
-    if (page.next !== '' && page.next === token) throw new Error('the listing repeats itself');
+    used.add(token);
+    const page = await persist(transfer, prefix, () => listPage(prefix, token));
+    if (page.next !== '' && used.has(page.next)) throw new Error('the listing repeats itself');
     yield* page.objects;
     token = page.next;
   } while (token !== '');
 }
 
 async function* members(transfer: Transfer, key: string): AsyncGenerator<Member> {
-  const prefix = key && `${cleanKey(key)}/`;
-  for await (const object of list(transfer, prefix)) {
-    const isRooted = object.key.startsWith(prefix);
-    if (!isRooted && !`/${object.key}`.startsWith(prefix)) {
-      throw new Error('the store listed an object of another folder');
+  const clean = cleanKey(key);
+  // Some stores drop a first slash, and would list the whole bucket.
+  if (clean === '/') return;
+  let isFound = false;
+  for await (const member of membersUnder(transfer, clean && `${clean}/`)) {
+    isFound = true;
+    yield member;
+  }
+  // Earlier releases and other programs leave a key as it is, where the store allows that.
+  const given = key.endsWith('/') ? key : `${key}/`;
+  if (isFound || key === '' || given === `${clean}/`) return;
+  try {
+    for await (const member of membersUnder(transfer, given)) {
+      isFound = true;
+      yield member;
     }
-    yield { ...object, name: object.key.slice(prefix.length - (isRooted ? 0 : 1)) };
+  } catch (error) {
+    if (isFound || !isRefusal(error)) throw error;
+  }
+}
+
+async function* membersUnder(transfer: Transfer, prefix: string): AsyncGenerator<Member> {
+  for await (const object of list(transfer, prefix)) {
+    const start = [prefix, prefix.replace(/^\//, '')].find((each) => object.key.startsWith(each));
+    if (start === undefined)
+      throw new Error(`the store listed ${quote(object.key)} as part of ${quote(prefix)}`);
+    yield { ...object, name: object.key.slice(start.length) };
   }
 }

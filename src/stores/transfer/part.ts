@@ -1,7 +1,9 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { closeSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { reasonOf } from '../../base/errors.ts';
+import { noteGarbage } from '../../base/garbage.ts';
+import { contentOf } from '../content.ts';
 import type { Content } from '../driver.ts';
 import type { Budget } from './budget.ts';
 import { BLOCK_SIZE } from './budget.ts';
@@ -21,7 +23,6 @@ export class Part implements Disposable {
   private readonly room: Room;
   private readonly shares: Disposable[];
   private readonly blocks: Buffer[] = [];
-  private readonly hash = createHash('md5');
   private inMemory = 0;
   private spill: number | undefined;
 
@@ -32,7 +33,6 @@ export class Part implements Disposable {
   }
 
   append(chunk: Buffer): void {
-    this.hash.update(chunk);
     this.size += chunk.length;
     let rest = chunk;
     while (rest.length > 0 && this.inMemory < this.room.most) {
@@ -44,19 +44,9 @@ export class Part implements Disposable {
     if (rest.length > 0) this.overflow(rest);
   }
 
-  /** Ends the appending. */
-  seal(): Content {
-    const digest = async (name: string): Promise<Buffer> => {
-      const hash = createHash(name);
-      for (const chunk of this.chunks()) hash.update(chunk);
-      return hash.digest();
-    };
-    return {
-      size: this.size,
-      md5: this.hash.digest('base64'),
-      digest,
-      chunks: () => this.chunks(),
-    };
+  /** The bytes from `start` up to `end`. */
+  content(start = 0, end = this.size): Content {
+    return contentOf(end - start, () => this.chunks(start, end));
   }
 
   [Symbol.dispose](): void {
@@ -87,17 +77,26 @@ export class Part implements Disposable {
     }
   }
 
-  private *chunks(): Generator<Buffer> {
+  private *chunks(start: number, end: number): Generator<Buffer> {
     for (const [index, block] of this.blocks.entries()) {
-      yield block.subarray(0, this.inMemory - index * BLOCK_SIZE);
+      const from = Math.max(start - index * BLOCK_SIZE, 0);
+      const to = Math.min(Math.min(end, this.inMemory) - index * BLOCK_SIZE, BLOCK_SIZE);
+      if (from < to) yield block.subarray(from, to);
     }
     if (this.spill === undefined) return;
     const buffer = Buffer.allocUnsafeSlow(BLOCK_SIZE);
-    for (let offset = 0; offset < this.size - this.inMemory;) {
-      const count = readSync(this.spill, buffer, 0, BLOCK_SIZE, offset);
+    for (let at = Math.max(start, this.inMemory); at < end;) {
+      const count = readSync(
+        this.spill,
+        buffer,
+        0,
+        Math.min(BLOCK_SIZE, end - at),
+        at - this.inMemory,
+      );
       if (count === 0) throw new Error('the copy of an upload was cut short');
-      offset += count;
+      at += count;
       yield buffer.subarray(0, count);
     }
+    noteGarbage(BLOCK_SIZE);
   }
 }

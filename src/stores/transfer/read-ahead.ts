@@ -1,26 +1,22 @@
-import { gunzip } from '../../archive/inflate.ts';
-import type { StoredObject } from '../store.ts';
+import { setMaxListeners } from 'node:events';
 import type { Budget } from './budget.ts';
 import { BLOCK_SIZE } from './budget.ts';
-import { Crew } from './crew.ts';
-import { Source } from './range.ts';
+import type { Source } from './source.ts';
 import type { Transfer } from './transfer.ts';
 
 const MIB = 2 ** 20;
-const RANGE = 4 * MIB;
+/** An object up to this size comes in one request. */
+export const RANGE = 4 * MIB;
 const LONGEST_STRETCH = 128 * MIB;
 const RANGES_AHEAD = 8;
 /** Above this, in bytes a millisecond of waiting, more connections gain nothing. */
 const FAST = (150 * MIB) / 1000;
 
 /** An object's bytes in order, over one connection while that is fast, and else over many. */
-export function readInOrder(transfer: Transfer, object: StoredObject): AsyncIterable<Buffer> {
-  const { driver, context } = transfer;
-  const source = new Source(driver, object);
-  const { size = 0 } = object;
-  if (driver.hasRanges && size > RANGE) return readLarge(transfer, source, size);
-  const bytes = source.range(context, 0);
-  return object.isEncoded ? gunzip(bytes) : bytes;
+export function readInOrder(transfer: Transfer, source: Source): AsyncGenerator<Buffer> {
+  const { size = 0 } = source;
+  const isLarge = transfer.driver.hasRanges && size > RANGE;
+  return isLarge ? readLarge(transfer, source, size) : source.range(0);
 }
 
 async function* readLarge(
@@ -33,7 +29,7 @@ async function* readLarge(
     const end = Math.min(start + stretch, size);
     let waited = 0;
     let since = performance.now();
-    for await (const chunk of source.range(transfer.context, start, end)) {
+    for await (const chunk of source.range(start, end)) {
       waited += performance.now() - since;
       yield chunk;
       since = performance.now();
@@ -55,7 +51,9 @@ async function* readAhead(
   from: number,
   size: number,
 ): AsyncGenerator<Buffer> {
-  const crew = new Crew(context);
+  const stop = new AbortController();
+  const signal = AbortSignal.any([context.signal, stop.signal]);
+  setMaxListeners(0, signal);
   const queue: Prefetch[] = [];
   let next = from;
   const claim = (): [number, number] => [next, (next = Math.min(next + RANGE, size))];
@@ -65,11 +63,11 @@ async function* readAhead(
       while (next < size && queue.length < RANGES_AHEAD) {
         const share = budget.tryReserve(RANGE);
         if (!share) break;
-        queue.push(prefetch(crew, budget, share, source.range(crew.context, ...claim())));
+        queue.push(prefetch(stop, budget, share, source.range(...claim(), signal)));
       }
       const [head] = queue;
       if (head === undefined) {
-        yield* source.range(context, ...claim());
+        yield* source.range(...claim());
         continue;
       }
       yield* await head.filled;
@@ -77,7 +75,7 @@ async function* readAhead(
       head.release();
     }
   } finally {
-    crew.fail(new Error('the reader has stopped'));
+    stop.abort(new Error('the reader has stopped'));
     for (const { filled, release } of queue) void filled.then(release, release);
   }
 }
@@ -89,7 +87,7 @@ interface Prefetch {
 
 /** Holds a range in the budget's blocks. */
 function prefetch(
-  crew: Crew,
+  stop: AbortController,
   budget: Budget,
   share: Disposable,
   chunks: AsyncIterable<Buffer>,
@@ -108,7 +106,7 @@ function prefetch(
     return blocks.map((block, index) => block.subarray(0, size - index * BLOCK_SIZE));
   };
   const filled = fill();
-  filled.catch((error: unknown) => crew.fail(error));
+  filled.catch((error: unknown) => stop.abort(error));
   const release = (): void => {
     budget.returnBlocks(blocks);
     share[Symbol.dispose]();

@@ -1,10 +1,10 @@
 import type { Driver } from '../driver.ts';
-import type { StoreContext } from '../store.ts';
+import type { StoreContext, StoreSettings } from '../store.ts';
 import type { Budget } from './budget.ts';
 
 /** What the engine moves bytes with. */
 export interface Transfer {
   driver: Driver;
-  context: StoreContext;
+  context: StoreContext & { settings: StoreSettings };
   budget: Budget;
 }

@@ -1,89 +1,149 @@
 import { messageOf } from '../../base/errors.ts';
+import { TaskGroup } from '../../base/task-group.ts';
 import type { Multipart, Upload } from '../driver.ts';
-import type { ExpectedSize, StoreContext } from '../store.ts';
-import { Crew } from './crew.ts';
+import { isRefusal } from '../store-error.ts';
+import type { ExpectedSize, WriteOptions } from '../store.ts';
 import { Cutter } from './cutter.ts';
 import type { Part } from './part.ts';
-import { persist } from './retry.ts';
+import { persist } from './persist.ts';
 import type { Transfer } from './transfer.ts';
 
 const MIB = 2 ** 20;
 const LARGEST_PART = 4000 * MIB;
+/** About the size of Argo's own parts, which a store with few parts must be used to. */
+const LARGE_PART = 528 * MIB;
 
-/** Stores all of `source` or nothing: in one request if it fits one part, and else in parts. */
+/** One object on its way to the store. */
+interface Job {
+  transfer: Transfer;
+  key: string;
+  options: WriteOptions;
+  cutter: Cutter;
+}
+
+/** Stores all of `source` or nothing: in one request if it is small, and else in parts. */
 export async function upload(
   transfer: Transfer,
   key: string,
   source: AsyncIterable<Buffer>,
   expected: ExpectedSize,
+  options: WriteOptions,
 ): Promise<void> {
-  const { driver, context } = transfer;
+  const { driver } = transfer;
   const { multipart } = driver;
   await using cutter = new Cutter(transfer, source, expected);
-  using first = await cutter.cut(multipart ? partSize(multipart, expected, 1) : Infinity);
+  // The head is read before anything is sent, to learn whether one request will do.
+  const size = multipart ? partSize(multipart, expected, 1) : Infinity;
+  const threshold = options.willGrow ? 0 : (multipart?.threshold ?? 0);
+  const isLarge = expected.isExact && expected.size > threshold;
+  const count = isLarge ? 1 : Math.max(Math.ceil(threshold / size), 1);
+  using head = await cutter.cut(count * size, multipart !== undefined && count === 1);
   if (multipart && (await cutter.hasMore())) {
-    return await uploadParts(transfer, multipart, key, cutter, first);
+    const begun = await persist(transfer, key, () => multipart.begin(key, expected.size, options));
+    if (begun) return await uploadParts({ transfer, key, options, cutter }, multipart, begun, head);
+    await cutter.fill(head, Infinity);
   }
-  const content = first.seal();
-  await persist(context, driver.describe(key), () => driver.put(key, content, {}));
+  const content = head.content();
+  await persist(transfer, key, () => driver.put(key, content, options));
+  options.onStored?.(content.size);
+}
+
+export async function append(
+  transfer: Transfer,
+  key: string,
+  keptBytes: number,
+  tail: AsyncIterable<Buffer>,
+  size: number,
+  options: WriteOptions,
+): Promise<boolean> {
+  const { multipart } = transfer.driver;
+  const extend = multipart?.extend;
+  if (!extend || size === 0) return false;
+  const begun = await persist(transfer, key, () => extend(key, keptBytes, options)).catch(
+    (error: unknown) => {
+      // Such as for an account that may write but not read.
+      if (!isRefusal(error)) throw error;
+    },
+  );
+  if (!begun) return false;
+  await using cutter = new Cutter(transfer, tail, { size, isExact: true });
+  await uploadParts({ transfer, key, options, cutter }, multipart, begun, undefined);
+  return true;
 }
 
 async function uploadParts(
-  { driver, context }: Transfer,
+  job: Job,
   multipart: Multipart,
-  key: string,
-  cutter: Cutter,
-  first: Part,
+  begun: Upload,
+  head: Part | undefined,
 ): Promise<void> {
-  const subject = driver.describe(key);
-  const upload = await persist(context, subject, () => multipart.begin(key, {}));
-  const crew = new Crew(context);
-  let offset = 0;
-  const send = (part: Part, number: number, isShort: boolean): void => {
-    const place = { number, offset, isShort };
-    offset += part.size;
-    crew.start(async () => {
-      using held = part;
-      const content = held.seal();
-      await persist(crew.context, subject, () => upload.putPart(content, place));
-    });
-  };
+  const { transfer, key } = job;
   try {
-    send(first, 1, false);
-    for (let number = 2; await cutter.hasMore(); number++) {
-      if (number > multipart.maxParts) throw new Error('it is larger than the store allows');
-      const size = partSize(multipart, cutter.expected, number);
-      const part = await cutter.cut(size);
-      await crew.fewerThan(multipart.parallelism).catch((error: unknown) => {
-        part[Symbol.dispose]();
-        throw error;
-      });
-      send(part, number, part.size < size);
-    }
-    await crew.fewerThan(1);
-    await persist(context, subject, () => upload.complete(offset));
+    const size = await sendParts(job, multipart, begun, head);
+    await persist(transfer, key, () => begun.complete(size));
   } catch (error) {
-    crew.fail(error);
-    // A part that landed after the abort would stay, and be billed.
-    await crew.settle();
-    await abandon(upload, subject, context);
+    // Once the signal has fired, this is one attempt.
+    await persist(transfer, key, begun.abort).catch((failure: unknown) => {
+      const fields = { location: transfer.driver.describe(key), error: messageOf(failure) };
+      transfer.context.log.warn('failed to abort an upload', fields);
+    });
     throw error;
+  }
+}
+
+/** Gives the number of bytes. No part is under way after a failure: it could land after the abort. */
+async function sendParts(
+  { transfer, key, options, cutter }: Job,
+  multipart: Multipart,
+  begun: Upload,
+  head: Part | undefined,
+): Promise<number> {
+  let [number, offset] = [1, 0];
+  const nextSize = (): number => partSize(multipart, cutter.expected, number);
+  let piece = head;
+  try {
+    await using group = new TaskGroup(multipart.parallelism, transfer.context.signal);
+    while (piece || (await cutter.hasMore())) {
+      const held = (piece ??= await cutter.cut(nextSize(), true));
+      let unsent = held.size;
+      // The head may be several parts long.
+      for (let start = 0; start < held.size; number++) {
+        if (number > multipart.maxParts) throw new Error('it is larger than the store allows');
+        const content = held.content(start, Math.min(start + nextSize(), held.size));
+        const place = { number, offset, isShort: content.size < nextSize() };
+        await group.start(async () => {
+          try {
+            await persist(transfer, key, () => begun.putPart(content, place), group.signal);
+            options.onStored?.(content.size);
+          } finally {
+            if ((unsent -= content.size) === 0) held[Symbol.dispose]();
+          }
+        });
+        start += content.size;
+        offset += content.size;
+      }
+      piece = undefined;
+    }
+    await group.finish();
+    return offset;
+  } finally {
+    piece?.[Symbol.dispose]();
   }
 }
 
 /** Some stores want equal parts, so they grow only once an estimate has proved far too low. */
 export function partSize(multipart: Multipart, expected: ExpectedSize, number: number): number {
-  const planned = expected.isExact ? multipart.maxParts : multipart.maxParts / 2;
-  const even = Math.max(multipart.partSize, Math.ceil(expected.size / planned / MIB) * MIB);
-  const doublings = Math.ceil(Math.max(number - planned, 0) / (multipart.maxParts / 20));
+  const { maxParts, safeParts = maxParts } = multipart;
+  const planned = expected.isExact ? maxParts : maxParts / 2;
+  // An estimate leaves out an archive's headers, but not much more.
+  const safe = Math.min(
+    expected.size / (expected.isExact ? safeParts : safeParts * 0.9),
+    LARGE_PART,
+  );
+  const even = Math.max(
+    multipart.partSize,
+    Math.ceil(Math.max(expected.size / planned, safe) / MIB) * MIB,
+  );
+  const doublings = Math.ceil(Math.max(number - planned, 0) / (maxParts / 20));
   return Math.max(even, Math.min(even * 2 ** doublings, LARGEST_PART));
-}
-
-async function abandon(upload: Upload, subject: string, context: StoreContext): Promise<void> {
-  try {
-    // Once the signal has fired, this is one attempt.
-    await persist(context, subject, upload.abort);
-  } catch (error) {
-    context.log.warn('failed to abort an upload', { location: subject, error: messageOf(error) });
-  }
 }

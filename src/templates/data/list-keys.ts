@@ -30,10 +30,7 @@ export function locate(artifact: Json, archiveLocation: Json): Location {
   }
   const archive = readLocation(archiveLocation);
   if (isFull(own) || archive?.type !== own.type) return own;
-  const bucket = own.bucket || archive.bucket;
-  const name = own.type === 'azure' ? 'container' : 'bucket';
-  const json = { ...archive.json, value: { ...(archive.json.value as object), [name]: bucket } };
-  return { ...archive, key: own.key, bucket, json };
+  return { ...archive, key: own.key, bucket: own.bucket || archive.bucket };
 }
 
 async function listFolder(store: Store, key: string): Promise<string[]> {

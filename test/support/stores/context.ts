@@ -76,14 +76,21 @@ export async function* chunksOf(bytes) {
   }
 }
 
-export function put(store, key, content) {
+export function put(store, key, content, options) {
   const bytes = Buffer.from(content);
-  return store.write(key, chunksOf(bytes), { size: bytes.length, isExact: true });
+  return store.write(key, chunksOf(bytes), { size: bytes.length, isExact: true }, options);
 }
 
 export async function fetchBytes(store, key) {
   const copy = (chunk) => Buffer.from(chunk);
   return Buffer.concat(await Array.fromAsync(store.read(await store.stat(key)), copy));
+}
+
+/** As an input is loaded: with a new start after damage. */
+export async function loadBytes(store, key) {
+  const copy = (chunk) => Buffer.from(chunk);
+  const gather = async (content) => Buffer.concat(await Array.fromAsync(content.read(), copy));
+  return store.load(await store.stat(key), gather);
 }
 
 export async function fetchText(store, key) {

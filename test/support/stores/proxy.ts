@@ -1,7 +1,7 @@
 import { createServer, request as plainRequest } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
 import { connect } from 'node:net';
-import { pipeline } from 'node:stream';
+import { pipeline, Transform } from 'node:stream';
 import { listen, urlHost } from '../listen.ts';
 
 /** An HTTP server, or with `tls` an HTTPS one, that ends with the test. */
@@ -12,9 +12,11 @@ export async function serve(t, handler, { tls, host = '127.0.0.1' } = {}) {
 }
 
 /**
- * Passes requests on to `port` on loopback, and notes them in `seen`. `fault(request)` may give
- * `status` to answer with, `cutAfter` or `stallAfter` some bytes of the answer, `losesAnswer`,
- * `delayMs` before the answer's body, or another `url`.
+ * Passes requests on to `port` on loopback, and notes them in `seen`. `fault(request)` may give:
+ * - `status`, `body` and `headers` to answer with, or another `url` to ask for;
+ * - `flipsRequestAt`, `flipsAnswerAt` or `repeatsAnswerAt` an offset in the body;
+ * - `cutAfter` or `stallAfter` some bytes of the answer, `losesAnswer`, or `delayMs` before its body;
+ * - `editsHeaders`, a function that changes those of the answer.
  */
 export async function faultProxy(t, port) {
   const proxy = { seen: [], fault: () => undefined };
@@ -23,13 +25,16 @@ export async function faultProxy(t, port) {
     proxy.seen.push({ method, url, headers });
     const fault = (await proxy.fault(request)) ?? {};
     if (fault.status) {
-      request.resume().on('end', () => response.writeHead(fault.status).end(fault.body));
+      request
+        .resume()
+        .on('end', () => response.writeHead(fault.status, fault.headers).end(fault.body));
       return;
     }
     const path = fault.url ?? url;
     const onward = plainRequest({ host: '127.0.0.1', port, method, path, headers, agent: false });
     onward.on('response', (answer) => relay(answer, response, fault));
-    request.on('error', () => onward.destroy()).pipe(onward);
+    request.on('error', () => onward.destroy());
+    request.pipe(spoiler(fault.flipsRequestAt)).pipe(onward);
     onward.on('error', () => response.destroy());
   });
   /** Refuses connections, until the function that it gives is called. */
@@ -40,13 +45,40 @@ export async function faultProxy(t, port) {
   return Object.assign(proxy, address, { goDown });
 }
 
-function relay(answer, response, { cutAfter, stallAfter, losesAnswer, delayMs = 0 }) {
+/** Flips a bit, or sends the 100 bytes before an offset again in place of the next. */
+function spoiler(flipAt = Infinity, repeatAt = Infinity) {
+  let at = 0;
+  const kept = Buffer.alloc(100);
+  return new Transform({
+    transform(chunk, _encoding, done) {
+      if (flipAt >= at && flipAt < at + chunk.length) chunk[flipAt - at] ^= 4;
+      for (
+        let i = Math.max(repeatAt - 100, at);
+        i < Math.min(repeatAt + 100, at + chunk.length);
+        i++
+      ) {
+        if (i < repeatAt) kept[i - repeatAt + 100] = chunk[i - at];
+        else chunk[i - at] = kept[i - repeatAt];
+      }
+      at += chunk.length;
+      done(null, chunk);
+    },
+  });
+}
+
+function relay(answer, response, fault) {
+  const { cutAfter, stallAfter, losesAnswer, delayMs = 0 } = fault;
   if (losesAnswer) return void answer.resume().on('end', () => response.destroy());
-  response.writeHead(answer.statusCode, { ...answer.headers, connection: 'keep-alive' });
+  const headers = { ...answer.headers, connection: 'keep-alive' };
+  fault.editsHeaders?.(headers);
+  response.writeHead(answer.statusCode, headers);
   let left = cutAfter ?? stallAfter;
   response.on('close', () => answer.destroy());
   answer.on('error', () => response.destroy());
-  if (left === undefined) return void setTimeout(() => answer.pipe(response), delayMs);
+  if (left === undefined) {
+    const body = answer.pipe(spoiler(fault.flipsAnswerAt, fault.repeatsAnswerAt));
+    return void setTimeout(() => body.pipe(response), delayMs);
+  }
   answer.on('end', () => left > 0 && response.end());
   answer.on('data', (chunk) => {
     if (left <= 0) return;
@@ -57,6 +89,13 @@ function relay(answer, response, { cutAfter, stallAfter, losesAnswer, delayMs = 
     response.write(part, () => isLast && cutAfter !== undefined && response.destroy());
   });
 }
+
+/** What a captive portal or a firewall says in a store's place. It has no length. */
+export const PAGE = {
+  status: 200,
+  headers: { 'content-type': 'text/html' },
+  body: '<html>Sign in<br>first',
+};
 
 /** A fault for the first `count` requests that `matches`. */
 export function first(count, matches, fault) {

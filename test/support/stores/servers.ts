@@ -6,10 +6,11 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import ossSigner from 'ali-oss/lib/common/signUtils.js';
 import { openAzureSession } from '../../../src/stores/azure/session.ts';
+import { startHasher } from '../../../src/stores/checksum.ts';
 import { sign } from '../../../src/stores/s3/signer.ts';
 import { textContent } from '../../../src/stores/wire.ts';
 import { eventually, scratchFolder, start } from '../process.ts';
-import { storePod } from './context.ts';
+import { locationOf, storePod } from './context.ts';
 import { serve } from './proxy.ts';
 import { azuriteProgram, gcsEmulatorFolder, minioProgram } from './tools.ts';
 
@@ -38,7 +39,7 @@ export async function startServer(t, argvFor, env, host = '127.0.0.1', banner = 
       () => false,
     );
   };
-  await eventually('a server to listen', isListening, { everyMs: 100 });
+  await eventually('a server to listen', isListening, { everyMs: 100, limitMs: 110_000 });
   return port;
 }
 
@@ -104,6 +105,14 @@ export async function askMinio(port, method, target, { headers, body } = {}) {
 export async function startOss(t, minio, { token } = {}) {
   const subresources = ['uploads', 'uploadId', 'partNumber', 'continuation-token', 'lifecycle'];
   const front = { rules: [] };
+  const crcs = new Map();
+  const crcOf = async (path, tag) => {
+    if (crcs.has(tag)) return crcs.get(tag);
+    const whole = await askMinio(minio, 'GET', path);
+    const hasher = await startHasher({ algorithm: 'crc64ecma' });
+    hasher.update(whole.body);
+    return crcs.set(whole.headers.etag, String(hasher.digest().readBigUInt64BE())).get(tag) ?? '';
+  };
   const { port } = await serve(t, async (request, response) => {
     const { method, url, headers } = request;
     const body = await buffer(request).catch(() => undefined);
@@ -123,10 +132,22 @@ export async function startOss(t, minio, { token } = {}) {
       return response.writeHead(403).end('<Error><Code>SignatureDoesNotMatch</Code></Error>');
     }
     if ('lifecycle' in parameters) return response.end(void front.rules.push(String(body)));
-    const kept = ['range', 'content-type', 'content-md5'].filter((name) => name in headers);
-    const onward = Object.fromEntries(kept.map((name) => [name, headers[name]]));
+    const kept = Object.entries(headers).filter(([name]) =>
+      /^(range|content-type|content-md5|x-oss-copy)/.test(name),
+    );
+    const onward = Object.fromEntries(
+      kept.map(([name, value]) => [name.replace('x-oss', 'x-amz'), value]),
+    );
     const answer = await askMinio(minio, method, url, { headers: onward, body });
-    response.writeHead(answer.status, answer.headers).end(answer.body);
+    const isOfObject = answer.headers.etag && ['GET', 'HEAD'].includes(method);
+    // OSS's tags are in capitals, and its checksum is a CRC-64.
+    const own = isOfObject && {
+      etag: answer.headers.etag.toUpperCase(),
+      'x-oss-hash-crc64ecma': await crcOf(path, answer.headers.etag),
+    };
+    response
+      .writeHead(answer.status, { ...answer.headers, server: 'AliyunOSS', ...own })
+      .end(answer.body);
   });
   return Object.assign(front, { port });
 }
@@ -158,9 +179,9 @@ export async function startAzurite(t, tls) {
     { AZURITE_ACCOUNTS: `account:${AZURE_KEY}` },
   );
   const pod = storePod(t, { SSL_CERT_FILE: tls?.certFile });
-  const { azure } = azureArtifact(pod, port);
+  const location = locationOf(azureArtifact(pod, port));
   const url = new URL(`${tls ? 'https' : 'http'}://127.0.0.1:${port}/account/box`);
-  const call = openAzureSession({ value: azure, at: 'azure' }, url, pod.context);
+  const { call } = openAzureSession(location, url, pod.context);
   const query = { restype: 'container' };
   await (await call({ method: 'PUT', key: '', query, content: textContent('') })).text();
   return port;
@@ -207,12 +228,24 @@ export function gcsArtifact(pod, port, more) {
   return { gcs: { bucket: 'bucket', key: 'key', ...more } };
 }
 
-/** A file server with PUT, ranges and entity tags. */
+const sha1 = (bytes) => createHash('sha1').update(bytes).digest('hex');
+
+export function artifactoryArtifact(pod, port) {
+  const login = {
+    usernameSecret: pod.secret('user', USER),
+    passwordSecret: pod.secret('password', PASSWORD),
+  };
+  return { artifactory: { url: `http://127.0.0.1:${port}/artifactory/key`, ...login } };
+}
+
+/** A file server with PUT, ranges and entity tags, and with Artifactory's checksums under that name. */
 export async function startFileServer(t) {
   const files = new Map();
   const { port } = await serve(t, async (request, response) => {
     if (request.method === 'PUT') {
       const bytes = await buffer(request).catch(() => undefined);
+      const claimed = request.headers['x-checksum-sha1'];
+      if (bytes && claimed && claimed !== sha1(bytes)) return response.writeHead(409).end();
       if (bytes) files.set(request.url, bytes);
       return response.writeHead(201).end();
     }
@@ -222,6 +255,7 @@ export async function startFileServer(t) {
     response.writeHead(from > 0 ? 206 : 200, {
       etag: `"${createHash('md5').update(bytes).digest('hex')}"`,
       'content-length': bytes.length - from,
+      ...(request.url.startsWith('/artifactory/') && { 'x-checksum-sha1': sha1(bytes) }),
       ...(from > 0 && { 'content-range': `bytes ${from}-${bytes.length - 1}/${bytes.length}` }),
     });
     response.end(bytes.subarray(from));

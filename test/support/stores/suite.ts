@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { memberKey } from '../../../src/stores/keys.ts';
 import { eventually } from '../process.ts';
 import {
   chunksOf,
@@ -7,13 +8,14 @@ import {
   fetchBytes,
   fetchText,
   keysUnder,
+  loadBytes,
   MIB,
   noise,
   put,
   storePod,
   sumOf,
 } from './context.ts';
-import { faultProxy, first } from './proxy.ts';
+import { faultProxy, first, PAGE } from './proxy.ts';
 
 const ODD_NAMES = [
   'a b+c',
@@ -26,20 +28,25 @@ const ODD_NAMES = [
   'semi;colon[1]',
 ];
 
-const isData = ({ method, url }) =>
+export const isData = ({ method, url }) =>
   method === 'GET' && (!url.includes('/storage/v1/') || url.includes('alt=media'));
-const carriesBytes = ({ headers }) => headers['content-length'] > MIB;
+export const carriesBytes = ({ headers }) => headers['content-length'] > MIB;
 
 /**
  * What every store must do. `server()` gives the port of one, and `artifactFor(pod, port)` a
  * location in it. `openUploads(key)` counts unfinished uploads, where the store can tell.
  * `smallPages` is a fault that cuts listings short, where that breaks no signature.
+ * `isChecked` is false for a store with no checksums,
+ * and `checksParts` for one that finds damage only in the whole. Keys start with `root`.
  */
 export function storeSuite({
   server,
   artifactFor,
   hasFolders = true,
   partSize,
+  isChecked = true,
+  checksParts = true,
+  root = '',
   smallPages,
   openUploads,
   obstacle,
@@ -50,15 +57,17 @@ export function storeSuite({
     t.skip(obstacle !== undefined, obstacle);
     const proxy = await faultProxy(t, await server());
     const pod = storePod(t, env);
-    const store = await pod.open(artifactFor(pod, proxy.port));
-    return { proxy, pod, store, key: randomUUID() };
+    const opened = await pod.open(artifactFor(pod, proxy.port));
+    // An object that will grow goes in parts as soon as it can, which keeps these tests small.
+    const write = (key, source, size) => opened.write(key, source, size, { willGrow: true });
+    return { proxy, pod, store: { ...opened, write }, key: root + randomUUID() };
   }
 
   test.for([0, 1, partSize, 2 * partSize, LARGE.length])('gives back %i bytes', async (size, t) => {
     const { store, key } = await setUp(t);
     const bytes = LARGE.subarray(0, size);
     await put(store, key, bytes);
-    expect(await store.stat(key)).toEqual({ key, size });
+    expect(await store.stat(key)).toMatchObject({ key, size });
     expect(sumOf(await fetchBytes(store, key))).toBe(sumOf(bytes));
     let counted = 0;
     const file = await downloadBytes(t, store, key, (count) => (counted += count));
@@ -95,6 +104,60 @@ export function storeSuite({
       expect(proxy.seen.length).toBeGreaterThan(1);
     });
 
+    test('keeps an empty folder as a marker', async (t) => {
+      const { store, key } = await setUp(t);
+      await put(store, `${key}/empty/`, '');
+      await put(store, `${key}/file`, 'x');
+      const names = async (folder) =>
+        (await Array.fromAsync(store.members(folder), ({ name }) => name)).sort();
+      expect(await names(key)).toEqual(['empty/', 'file']);
+      expect(await names(`${key}/empty`)).toEqual(['']);
+      await store.remove(`${key}/empty/`);
+      expect(await names(key)).toEqual(['file']);
+    });
+
+    test('finds a folder under any spelling of its key, and none at "/"', async (t) => {
+      const { store, key } = await setUp(t);
+      await put(store, memberKey(`${key}//a/./b`, 'alpha'), 'x');
+      for (const folder of [`${key}/a/b`, `./${key}//a/b/`]) {
+        expect(await Array.fromAsync(store.members(folder))).toMatchObject([{ name: 'alpha' }]);
+      }
+      expect(await Array.fromAsync(store.members('/'))).toEqual([]);
+      expect(await store.stat('/')).toBeUndefined();
+    });
+
+    test('adds to an object without sending it again', async (t) => {
+      const { store, key, proxy } = await setUp(t);
+      const [old, all] = [LARGE.subarray(0, partSize + 1), LARGE.subarray(0, partSize + 2000)];
+      await put(store, key, old);
+      proxy.seen.length = 0;
+      const append = (from, to) =>
+        store.append(key, from, chunksOf(all.subarray(from, to)), to - from);
+      expect(await append(old.length + 1, all.length)).toBe(false);
+      expect(await append(old.length, old.length + 500)).toBe(true);
+      expect(await append(old.length + 500, all.length)).toBe(true);
+      expect(proxy.seen.filter(carriesBytes)).toEqual([]);
+      expect(sumOf(await fetchBytes(store, key))).toBe(sumOf(all));
+      expect(await keysUnder(store, key)).toEqual([key]);
+    });
+
+    test("takes no page for the store's answer", async (t) => {
+      const { store, key, proxy } = await setUp(t);
+      await put(store, key, 'old');
+      // The second request for a thing gets through.
+      const asked = new Set();
+      proxy.fault = ({ method, url, headers }) => {
+        const request = `${method} ${url} ${headers.range ?? headers['content-range']}`;
+        return asked.has(request) ? undefined : asked.add(request) && PAGE;
+      };
+      await put(store, key, LARGE);
+      expect(sumOf(await downloadBytes(t, store, key))).toBe(sumOf(LARGE));
+      await put(store, `${key}-small`, 'new');
+      expect(await fetchText(store, `${key}-small`)).toBe('new');
+      await store.remove(key);
+      expect(await keysUnder(store, key)).toEqual([`${key}-small`]);
+    });
+
     test('removes an object, and accepts one that is gone', async (t) => {
       const { store, key } = await setUp(t);
       await put(store, key, 'x');
@@ -102,6 +165,43 @@ export function storeSuite({
       await store.remove(key);
       expect(await store.stat(key)).toBeUndefined();
     });
+  }
+
+  if (isChecked) {
+    test.for([1000, LARGE.length])(
+      'loads %i bytes again after a flipped bit, and then gives up',
+      async (size, t) => {
+        const { store, key, proxy } = await setUp(t);
+        const bytes = LARGE.subarray(0, size);
+        await put(store, key, bytes);
+        for (const load of [loadBytes, (...args) => downloadBytes(t, ...args)]) {
+          proxy.fault = first(1, isData, { flipsAnswerAt: 500 });
+          expect(sumOf(await load(store, key))).toBe(sumOf(bytes));
+        }
+        proxy.fault = first(Infinity, isData, { flipsAnswerAt: 500 });
+        await expect(downloadBytes(t, store, key).then(sumOf)).rejects.toThrow(
+          `${store.describe(key)} is damaged`,
+        );
+      },
+    );
+
+    test.for([2 * MIB, LARGE.length])(
+      'never reports %i bytes as stored that were damaged on the way',
+      async (size, t) => {
+        const { store, key, proxy } = await setUp(t);
+        const bytes = LARGE.subarray(0, size);
+        // The store has then shown which checksums it knows.
+        await put(store, `${key}-first`, 'x');
+        proxy.fault = first(Infinity, carriesBytes, { flipsRequestAt: MIB });
+        await expect(put(store, key, bytes)).rejects.toThrow(
+          `${store.describe(key)} was damaged on its way`,
+        );
+        if (size > partSize && !checksParts) return;
+        proxy.fault = first(1, carriesBytes, { flipsRequestAt: MIB });
+        await put(store, key, bytes);
+        expect(sumOf(await fetchBytes(store, key))).toBe(sumOf(bytes));
+      },
+    );
   }
 
   test('sends again only what the store refused', async (t) => {
@@ -182,7 +282,7 @@ export function storeSuite({
 
   test('fails at once when a part is refused for good', async (t) => {
     const { store, key, proxy } = await setUp(t);
-    proxy.fault = first(1, carriesBytes, { status: 403 });
+    proxy.fault = first(Infinity, carriesBytes, { status: 403 });
     await expect(put(store, key, LARGE)).rejects.toThrow('403 Forbidden (check the credentials');
     expect(await store.stat(key)).toBeUndefined();
     if (openUploads) expect(await openUploads(key)).toBe(0);

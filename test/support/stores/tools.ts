@@ -27,17 +27,20 @@ export const obstacleToMinio =
 export async function minioProgram() {
   if (existsSync(labMinio)) return labMinio;
   if (isInstalled('minio')) return 'minio';
-  const folder = await install('minio', (prefix) => [
-    'micromamba',
-    'create',
-    '-qy',
-    '-p',
-    prefix,
-    '-c',
-    'conda-forge',
-    'minio-server=2025.01.20',
-  ]);
-  return join(folder, 'bin/minio');
+  return condaProgram('minio', 'minio-server=2025.01.20', 'minio');
+}
+
+export const obstacleToConda = isInstalled('micromamba')
+  ? undefined
+  : 'needs micromamba to install the server';
+
+export const garageProgram = () => condaProgram('garage', 'garage=2.2.0', 'garage');
+export const seaweedProgram = () => condaProgram('seaweedfs', 'seaweedfs=4.18', 'weed');
+
+async function condaProgram(name, pinned, program) {
+  const create = (prefix) => ['micromamba', 'create', '-qy', '-p', prefix, '-c', 'conda-forge'];
+  const folder = await install(name, (prefix) => [...create(prefix), pinned]);
+  return join(folder, 'bin', program);
 }
 
 /** Azurite has 235 MB of packages, which only these tests need. */

@@ -6,7 +6,7 @@ const S3 = { endpoint: 'minio', bucket: 'b', key: 'flow/pod' };
 
 test('a full location stands alone', () => {
   const location = locationOf({ gcs: { bucket: 'own', key: 'k' } }, { s3: S3 });
-  expect(location).toMatchObject({ type: 'gcs', key: 'k', json: { value: { bucket: 'own' } } });
+  expect(location).toMatchObject({ type: 'gcs', key: 'k', bucket: 'own' });
 });
 
 test.for([
@@ -15,7 +15,7 @@ test.for([
   [{ azure: { endpoint: '', container: '', blob: 'k' } }, 'k'],
   [{ artifactory: { url: '/repo/a%20b' } }, '/repo/a b'],
 ])('%j keeps only its key', ([artifact, key]) => {
-  expect(locationOf(artifact, { s3: S3 })).toMatchObject({ type: 's3', key, json: { value: S3 } });
+  expect(locationOf(artifact, { s3: S3 })).toMatchObject({ ...S3, type: 's3', key });
   expect(() => locationOf(artifact, { archiveLogs: true })).toThrow(
     'template artifact location not set',
   );

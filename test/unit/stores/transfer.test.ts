@@ -5,7 +5,6 @@ import { Renewable } from '../../../src/stores/credentials/renewable.ts';
 import { StoreError } from '../../../src/stores/store-error.ts';
 import { BLOCK_SIZE, Budget } from '../../../src/stores/transfer/budget.ts';
 import { createStore } from '../../../src/stores/transfer/engine.ts';
-import { Patience } from '../../../src/stores/transfer/retry.ts';
 import { partSize } from '../../../src/stores/transfer/upload.ts';
 import { eventually, seeded } from '../../support/process.ts';
 import {
@@ -39,7 +38,11 @@ function flakyStore(t, random, budget, part = MIB) {
     describe: String,
     hasRanges: true,
     stat: async (key) => ({ key, size: objects.get(key).length }),
-    get: async (key, start, end) => ({ body: send(objects.get(key).subarray(start, end)), start }),
+    get: async (key, start, end) => ({
+      body: send(objects.get(key).subarray(start, end)),
+      start,
+      version: 'one',
+    }),
     put: async (key, content) => void objects.set(key, await take(content)),
     multipart: {
       partSize: part,
@@ -116,17 +119,20 @@ test.for([
   expect(Math.max(...sizes)).toBeLessThan(5 * 2 ** 30);
 });
 
-test('an outage of a minute is outlasted, and a longer one is not', async (t) => {
-  const clock = vi.spyOn(performance, 'now');
-  t.onTestFinished(() => clock.mockRestore());
-  const patience = new Patience(storePod(t).context, 'key');
-  const failAt = (seconds) => {
-    clock.mockReturnValue(seconds * 1000);
-    return patience.endure(new StoreError(503, '', 'down'));
-  };
-  await failAt(0);
-  await failAt(75);
-  await expect(failAt(91)).rejects.toThrow('down');
+test.for([true, false])(
+  'keeps 400 GiB within the 1,000 parts of some stores, if exact is %s',
+  (isExact) => {
+    const limits = { partSize: 5 * MIB, maxParts: 10_000, safeParts: 1000 };
+    for (const size of [6 * 2 ** 30, 400 * 2 ** 30])
+      expect(partSize(limits, { size, isExact }, 1) * 1000).toBeGreaterThanOrEqual(size);
+  },
+);
+
+test('counts only the bytes that the store has taken', async (t) => {
+  const store = flakyStore(t, seeded(3), new Budget(0));
+  const counts = [];
+  await put(store, 'key', noise(3 * MIB + 1), { onStored: (count) => counts.push(count) });
+  expect(counts.sort((a, b) => a - b)).toEqual([1, MIB, MIB, MIB]);
 });
 
 test('credentials are renewed early, and kept while their service is down', async (t) => {

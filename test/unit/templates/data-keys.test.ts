@@ -3,7 +3,7 @@ import { listKeys, locate } from '../../../src/templates/data/list-keys.ts';
 
 // The drivers' own tests cover listing by prefix. These are the rules on top of it.
 vi.mock('../../../src/stores/open-store.ts', () => ({
-  openStore: async ({ json: { value } }) => ({
+  openStore: async (value) => ({
     list: (prefix) =>
       ['in/', 'in/a', 'in/ab', 'inner']
         .filter((key) => value.bucket !== 'empty' && key.startsWith(prefix))
@@ -30,7 +30,7 @@ test('an empty S3 bucket is not found, like any empty listing', async () => {
 
 test("only an incomplete source borrows the repository's connection", () => {
   const archive = json({ s3: { endpoint: 'repository', bucket: 'archive', key: 'run' } });
-  const fieldsOf = (s3) => locate(json({ s3 }), archive).json.value;
+  const fieldsOf = (s3) => locate(json({ s3 }), archive);
   expect(fieldsOf({ endpoint: 'own', bucket: 'b', key: 'k' })).toMatchObject({
     endpoint: 'own',
     bucket: 'b',

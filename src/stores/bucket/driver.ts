@@ -1,0 +1,50 @@
+import type { Driver, Page } from '../driver.ts';
+import { unlessMissing } from '../store-error.ts';
+import { sizeOf } from '../wire.ts';
+import { xmlElements, xmlText } from '../xml.ts';
+import type { Bucket } from './bucket.ts';
+import { newHeaders, sendBytes } from './bucket.ts';
+import { act, ask } from './calls.ts';
+import { begin, extend } from './multipart.ts';
+import { get, stat } from './read.ts';
+
+export function bucketDriver(bucket: Bucket): Driver {
+  return {
+    describe: bucket.describe,
+    hasRanges: true,
+    stat: (key) => stat(bucket, key),
+    get: (key, start, end) => get(bucket, key, start, end),
+    put: async (key, content, options) => {
+      const headers = await newHeaders(bucket, key, options);
+      await sendBytes(bucket, { method: 'PUT', key, headers, content });
+    },
+    canReplace: bucket.canReplace,
+    multipart: {
+      ...bucket.limits,
+      begin: (key, size, options) => begin(bucket, key, size, options),
+      extend: (key, size, options) => extend(bucket, key, size, options),
+    },
+    listPage: (prefix, token) => listPage(bucket, prefix, token),
+    remove: async (key) => void (await unlessMissing(act(bucket, { method: 'DELETE', key }))),
+  };
+}
+
+async function listPage(bucket: Bucket, prefix: string, token: string): Promise<Page> {
+  const query = {
+    ...(token && { 'continuation-token': token }),
+    'encoding-type': 'url',
+    'list-type': '2',
+    ...(prefix && { prefix }),
+  };
+  const xml = await ask(bucket, { method: 'GET', key: '', query }, 'ListBucketResult');
+  const isEscaped = xmlText(xml, 'EncodingType') === 'url';
+  const objects = xmlElements(xml, 'Contents').map((entry) => {
+    const key = xmlText(entry, 'Key');
+    const size = sizeOf(xmlText(entry, 'Size'));
+    return { key: isEscaped ? decodeURIComponent(key.replaceAll('+', ' ')) : key, size };
+  });
+  const isCut = xmlText(xml, 'IsTruncated') === 'true';
+  const next = isCut ? xmlText(xml, 'NextContinuationToken') : '';
+  if (isCut && next === '') throw new Error('the store cut a listing short and gave no way on');
+  return { objects, next };
+}

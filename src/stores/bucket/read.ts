@@ -1,0 +1,93 @@
+import { TaskGroup } from '../../base/task-group.ts';
+import type { Reply } from '../../net/client.ts';
+import type { Download } from '../driver.ts';
+import { headerChecksums } from '../header-checksums.ts';
+import { isRefusal, rejectPage, unlessMissing } from '../store-error.ts';
+import type { StoredObject } from '../store.ts';
+import { downloadOf, lengthOf, rangeHeader, versionOf } from '../wire.ts';
+import type { Bucket } from './bucket.ts';
+
+const WITH_CHECKSUM = { 'x-amz-checksum-mode': 'ENABLED' };
+const HEADS_AT_ONCE = 8;
+
+export async function stat(bucket: Bucket, key: string): Promise<StoredObject | undefined> {
+  const reply = await head(bucket, key);
+  if (!reply) return undefined;
+  const object = { key, size: lengthOf(reply), version: versionOf(reply) };
+  const all = headerChecksums(reply, true);
+  const plain = all.filter(({ partCount }) => partCount === undefined);
+  const [first] = all;
+  if (plain.length > 0 || !first?.partCount) return { ...object, checksums: plain };
+  const partSizes = await findPartSizes(bucket, object, first.partCount);
+  return { ...object, checksums: partSizes ? [{ ...first, partSizes }] : [] };
+}
+
+export async function head(bucket: Bucket, key: string): Promise<Reply | undefined> {
+  const found = bucket.crc.onRead.use((isOn) => {
+    const headers = { ...bucket.accessHeaders(key), ...(isOn && WITH_CHECKSUM) };
+    return bucket.call({ method: 'HEAD', key, headers }).catch((error: unknown) => {
+      // The answer to HEAD has no body to name a cause.
+      if (!isRefusal(error) || ![301, 400, 403].includes(error.status)) throw error;
+      return bucket.call({ method: 'GET', key, headers });
+    });
+  });
+  const reply = await unlessMissing(found);
+  reply?.discard();
+  return reply && rejectPage(reply);
+}
+
+export async function get(
+  bucket: Bucket,
+  key: string,
+  start: number,
+  end: number | undefined,
+): Promise<Download> {
+  const range = rangeHeader(start, end);
+  const send = (isOn: boolean): Promise<Reply> =>
+    bucket.call({
+      method: 'GET',
+      key,
+      headers: { ...bucket.accessHeaders(key), ...range, ...(isOn && WITH_CHECKSUM) },
+    });
+  const reply = rejectPage(await (range.range ? send(false) : bucket.crc.onRead.use(send)));
+  // An object of several parts is large, so `stat` has been asked.
+  const checksums = headerChecksums(reply, true).filter(({ partCount = 1 }) => partCount === 1);
+  return { ...downloadOf(reply, versionOf(reply)), checksums };
+}
+
+/** Undefined if the store doesn't tell. */
+async function findPartSizes(
+  bucket: Bucket,
+  object: StoredObject,
+  count: number,
+): Promise<number[] | undefined> {
+  const { key, size } = object;
+  if (size === undefined || count === 1) return size === undefined ? undefined : [size];
+  const sizeOfPart = async (number: number): Promise<number> => {
+    const call = {
+      method: 'HEAD',
+      key,
+      query: { partNumber: String(number) },
+      headers: bucket.accessHeaders(key),
+    };
+    const reply = rejectPage(await bucket.call(call));
+    reply.discard();
+    return reply.header('x-amz-mp-parts-count') === String(count) ? (lengthOf(reply) ?? NaN) : NaN;
+  };
+  try {
+    const [first, last] = await Promise.all([sizeOfPart(1), sizeOfPart(count)]);
+    if (Number.isNaN(first + last)) return undefined;
+    const sizes = Array<number>(count).fill(first).with(-1, last);
+    const isWhole = (): boolean => sizes.reduce((sum, each) => sum + each) === size;
+    if (isWhole()) return sizes;
+    await using heads = new TaskGroup(HEADS_AT_ONCE);
+    for (let index = 1; index < count - 1; index++) {
+      await heads.start(async () => void (sizes[index] = await sizeOfPart(index + 1)));
+    }
+    await heads.finish();
+    return isWhole() ? sizes : undefined;
+  } catch (error) {
+    if (isRefusal(error)) return undefined;
+    throw error;
+  }
+}

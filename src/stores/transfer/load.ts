@@ -1,0 +1,147 @@
+import { ftruncateSync, writeSync } from 'node:fs';
+import { gunzip } from '../../archive/inflate.ts';
+import { messageOf } from '../../base/errors.ts';
+import { retry } from '../../base/retry.ts';
+import { startHasher } from '../checksum.ts';
+import type { Hasher } from '../crc.ts';
+import type { ObjectContent, StoredObject } from '../store.ts';
+import { canTakeAnyOrder, downloadRanges } from './download.ts';
+import { persist, TRIES_AFTER_DAMAGE } from './persist.ts';
+import { RANGE, readInOrder } from './read-ahead.ts';
+import { ContentError, Source } from './source.ts';
+import type { Transfer } from './transfer.ts';
+
+/** More than any reader looks at before it decides to download instead. */
+const PEEKED_BYTES = 256 * 1024;
+
+/** Runs `use` until it has had the right bytes, and gives what it gave then. */
+export function load<T>(
+  transfer: Transfer,
+  given: StoredObject,
+  use: (content: ObjectContent) => Promise<T>,
+): Promise<T> {
+  const { driver, context } = transfer;
+  const { key } = given;
+  let tries = 0;
+  // A web server's new content may well be a page that says that it is down.
+  const mayHelp = (error: unknown): boolean =>
+    error instanceof ContentError && (error.isDamage || driver.hasRanges);
+  const policy = {
+    patienceMs: (error: unknown) => (mayHelp(error) && tries < TRIES_AFTER_DAMAGE ? Infinity : 0),
+    onRetry: (error: unknown) => {
+      // A listing's size is often out of date, or never was right.
+      if (tries > 1 || given.checksums || (error instanceof ContentError && error.isDamage)) {
+        context.log.warn('loading an object again', { error: messageOf(error) });
+      }
+    },
+    signal: context.signal,
+  };
+  return retry(policy, async () => {
+    // Neither a listing nor the answer for a range is sure to have the checksum.
+    const lacksFacts = tries++ > 0 || (!given.checksums && (given.size ?? 0) > RANGE);
+    const object =
+      lacksFacts && driver.hasRanges ? await persist(transfer, key, () => driver.stat(key)) : given;
+    if (!object) throw new Error(`${driver.describe(key)} was deleted while it was read`);
+    return loadOnce(transfer, object, use);
+  });
+}
+
+export function download(
+  transfer: Transfer,
+  object: StoredObject,
+  fd: number,
+  onBytes: (count: number) => void,
+): Promise<void> {
+  let counted = 0;
+  return load(transfer, object, (content) => {
+    if (counted > 0) {
+      ftruncateSync(fd);
+      onBytes(-counted);
+      counted = 0;
+    }
+    return content.download(fd, (count) => {
+      counted += count;
+      onBytes(count);
+    });
+  });
+}
+
+/** The bytes in order. Damage is an error after the last of them. */
+export async function* readChecked(transfer: Transfer, source: Source): AsyncGenerator<Buffer> {
+  let hasher: Hasher | undefined;
+  for await (const chunk of readInOrder(transfer, source)) {
+    if (source.checksum) (hasher ??= await startHasher(source.checksum)).update(chunk);
+    yield chunk;
+  }
+  if (source.checksum) source.verify((hasher ?? (await startHasher(source.checksum))).digest());
+}
+
+async function loadOnce<T>(
+  transfer: Transfer,
+  object: StoredObject,
+  use: (content: ObjectContent) => Promise<T>,
+): Promise<T> {
+  const source = new Source(transfer, object);
+  /** It stays open when its reader stops, so that the rest can be checked. */
+  let reading: AsyncGenerator<Buffer> | undefined;
+  /** A reader may hide this behind an error of its own. */
+  let failure: unknown;
+  let peeked = Buffer.alloc(0);
+
+  async function* stored(): AsyncGenerator<Buffer> {
+    await reading?.return(undefined);
+    const chunks = (reading = readChecked(transfer, source));
+    const noteFailure = (error: unknown): never => {
+      throw (failure = error);
+    };
+    for (let next; !(next = await chunks.next().catch(noteFailure)).done;) yield next.value;
+  }
+  const decoded = (): AsyncIterable<Buffer> => (object.isEncoded ? gunzip(stored()) : stored());
+
+  async function* read(): AsyncGenerator<Buffer> {
+    peeked = Buffer.alloc(0);
+    for await (const chunk of decoded()) {
+      if (peeked.length < PEEKED_BYTES)
+        peeked = Buffer.concat([peeked, chunk.subarray(0, PEEKED_BYTES)]);
+      yield chunk;
+    }
+  }
+
+  async function save(fd: number, onBytes: (count: number) => void): Promise<void> {
+    const land = (chunk: Buffer, position: number): void => {
+      const seen = peeked.subarray(position, position + chunk.length);
+      if (!seen.equals(chunk.subarray(0, seen.length))) throw source.damaged('two readings differ');
+      // A write to the page cache takes less time than handing it to a thread.
+      for (let done = 0; done < chunk.length;) {
+        done += writeSync(fd, chunk, done, chunk.length - done, position + done);
+      }
+      onBytes(chunk.length);
+    };
+    if (!object.isEncoded && canTakeAnyOrder(transfer, source)) {
+      await reading?.return(undefined);
+      return downloadRanges(transfer, source, land);
+    }
+    let position = 0;
+    for await (const chunk of decoded()) {
+      land(chunk, position);
+      position += chunk.length;
+    }
+  }
+
+  const checkRest = async (): Promise<void> => {
+    if (failure) throw failure;
+    if (reading && source.checksum) for await (const _ of reading);
+  };
+  try {
+    const result = await use({ size: object.size, read, download: save });
+    await checkRest();
+    return result;
+  } catch (error) {
+    // The reader's complaint, such as of a corrupt archive, may be the work of a flipped bit.
+    const isOfDisk = error instanceof Error && 'errno' in error && 'syscall' in error;
+    const cause: unknown = isOfDisk ? error : await checkRest().catch((found: unknown) => found);
+    throw cause instanceof ContentError ? cause : error;
+  } finally {
+    await reading?.return(undefined);
+  }
+}

@@ -1,0 +1,167 @@
+import { crc32 } from 'node:zlib';
+import type { Checksum } from '../checksum.ts';
+import type { Download } from '../driver.ts';
+import { garbled, StoreError } from '../store-error.ts';
+import type { StoredObject } from '../store.ts';
+import { persist } from './persist.ts';
+import type { Transfer } from './transfer.ts';
+
+/** Some of what was read is wrong, so only a new start can help. */
+export class ContentError extends Error {
+  /** Otherwise it was replaced. */
+  readonly isDamage: boolean;
+
+  constructor(message: string, isDamage: boolean) {
+    super(message);
+    this.isDamage = isDamage;
+  }
+}
+
+/** How far one range has come. */
+interface Progress {
+  start: number;
+  end: number | undefined;
+  position: number;
+  /** The CRC-32 of the bytes so far, where the store names no version. */
+  sum: number | undefined;
+}
+
+/** One version of an object, from which ranges are read. The answers add to what is known of it. */
+export class Source {
+  readonly key: string;
+  size: number | undefined;
+  private readonly transfer: Transfer;
+  private version: string | undefined;
+  private recorded: Checksum | undefined;
+  private hasAnswered = false;
+
+  constructor(transfer: Transfer, object: StoredObject) {
+    this.transfer = transfer;
+    this.key = object.key;
+    this.size = object.size;
+    this.version = object.version;
+    this.recorded = object.checksums?.[0];
+  }
+
+  /** What the bytes have to match. */
+  get checksum(): Checksum | undefined {
+    return this.transfer.context.settings.verifiesDownloads ? this.recorded : undefined;
+  }
+
+  /** The bytes from `start` up to `end`, or to the object's end. Resumes where it breaks. */
+  async *range(
+    start: number,
+    end?: number,
+    signal = this.transfer.context.signal,
+  ): AsyncGenerator<Buffer> {
+    const progress: Progress = { start, end, position: start, sum: undefined };
+    let answer: AsyncGenerator<Buffer> | undefined;
+    const nextChunk = async (): Promise<IteratorResult<Buffer>> => {
+      try {
+        return await (answer ??= this.readOn(progress, signal)).next();
+      } catch (error) {
+        answer = undefined;
+        const isWhole = progress.position > start && progress.position === (end ?? this.size);
+        if (isWhole && !(error instanceof ContentError)) return { done: true, value: undefined };
+        throw error;
+      }
+    };
+    try {
+      // Each chunk gets the whole patience, so a download may take any time while it moves.
+      for (let next; !(next = await persist(this.transfer, this.key, nextChunk, signal)).done;) {
+        yield next.value;
+      }
+    } finally {
+      await answer?.return(undefined);
+    }
+  }
+
+  /** What one answer adds. */
+  private async *readOn(progress: Progress, signal: AbortSignal): AsyncGenerator<Buffer> {
+    const { start, end } = progress;
+    // Without a version, only the bytes tell that a second answer is like the first.
+    const download = await this.open(progress.sum === undefined ? progress.position : 0, end);
+    const isBlind = end === undefined && download.version === undefined;
+    if (isBlind && progress.position === start) progress.sum = 0;
+    let at = download.start;
+    let repeated = 0;
+    for await (const chunk of download.body) {
+      signal.throwIfAborted();
+      const from = Math.min(Math.max(progress.position - at, 0), chunk.length);
+      const fresh = chunk.subarray(from, Math.max((end ?? Infinity) - at, from));
+      at += chunk.length;
+      if (at > (this.size ?? Infinity)) throw this.changed();
+      if (progress.sum !== undefined) {
+        if (from > 0) repeated = crc32(chunk.subarray(0, from), repeated);
+        if (from > 0 && at >= progress.position && repeated !== progress.sum) throw this.changed();
+        if (fresh.length > 0) progress.sum = crc32(fresh, progress.sum);
+      }
+      progress.position += fresh.length;
+      if (fresh.length > 0) yield fresh;
+      // The store ignored the range.
+      if (end !== undefined && at > end) return;
+    }
+    const wanted = end ?? this.size ?? at;
+    if (wanted < progress.position) throw this.changed();
+    if (at < wanted) throw garbled(`it ended after ${at} of ${wanted} bytes`);
+  }
+
+  private async open(start: number, end: number | undefined): Promise<Download> {
+    const download = await this.transfer.driver
+      .get(this.key, start, end)
+      .catch((error: unknown) => {
+        throw error instanceof StoreError && error.status === 416 ? this.changed() : error;
+      });
+    const fault = this.faultOf(download, start, end !== undefined);
+    if (fault) {
+      download.body.discard();
+      throw fault;
+    }
+    this.size ??= download.size;
+    this.version ??= download.version;
+    // A sum must be known before the first byte, or it can't be worked out.
+    if (!this.hasAnswered) this.recorded ??= download.checksums?.[0];
+    this.hasAnswered = true;
+    return download;
+  }
+
+  private faultOf(download: Download, start: number, isRange: boolean): Error | undefined {
+    const { size, version, checksums = [] } = download;
+    const isVouchedFor = version !== undefined || (size !== undefined && size === this.size);
+    if (!isVouchedFor && (isRange || this.version !== undefined)) {
+      return garbled('the answer has neither the version nor the size of the object');
+    }
+    const { checksum } = this;
+    const isSame =
+      (size ?? this.size) === (this.size ?? size) &&
+      (version ?? this.version) === (this.version ?? version) &&
+      checksums.every(
+        ({ algorithm, value }) => algorithm !== checksum?.algorithm || value.equals(checksum.value),
+      );
+    if (!isSame) return this.changed();
+    return download.start > start
+      ? garbled('the store sent another range than was asked for')
+      : undefined;
+  }
+
+  private changed(): Error {
+    const subject = this.transfer.driver.describe(this.key);
+    return new ContentError(`${subject}: the object changed while it was read`, false);
+  }
+
+  damaged(how: string): Error {
+    return new ContentError(`${this.transfer.driver.describe(this.key)} is damaged: ${how}`, true);
+  }
+
+  /** Throws unless `digest` is what is on record. */
+  verify(digest: Buffer | undefined): void {
+    const { checksum } = this;
+    if (!checksum || digest?.equals(checksum.value)) return;
+    const [got, wanted] = [digest, checksum.value].map((value) => value?.toString('hex'));
+    const way =
+      "if the store's checksums can't be trusted, set ARGOEXEC_STORE_VERIFY_DOWNLOADS=false";
+    throw this.damaged(
+      `its ${checksum.algorithm} checksum is ${got}, but the store has ${wanted} on record (${way})`,
+    );
+  }
+}
