@@ -1,5 +1,6 @@
 import { isObject } from '../base/json.ts';
-import { readText, parseDocuments } from './manifest-file.ts';
+import { readText } from './manifest-file.ts';
+import { parseDocuments } from './yaml.ts';
 
 /** As `argo submit --parameter-file` reads one: a value that is not text becomes its JSON. */
 export function readParameterFile(file: string): [string, string][] {

@@ -90,9 +90,11 @@ export class Scope {
   }
 
   private whyMissing(name: string): Error {
+    const [, parameter] = /^workflow\.parameters\.(.*)/.exec(name) ?? [];
+    const flag = parameter === undefined ? `--set ${name}` : `-p ${parameter}`;
     const fix = /^(in|out)puts\./.test(name)
       ? ': the template declares no such thing'
-      : ` without a cluster: give it with --set ${name}=VALUE`;
+      : ` without a cluster: give it with ${flag}=VALUE`;
     return this.failures.get(name) ?? new Error(`can't resolve {{${name}}}${fix}`);
   }
 }

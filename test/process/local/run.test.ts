@@ -208,7 +208,7 @@ describe('run', () => {
     [WORKFLOW, ['--template', 'say', '-p', 'who'], '-p: "who" is not of the form name=value'],
     [WORKFLOW, ['--template', 'say', '-p', 'woh=1'], 'the step has no parameter "woh"'],
     [WORKFLOW, ['--template', 'say', '--deadline', '30'], '--deadline: "30" is not a duration'],
-    ['container:\n  command: [a\n  image: b\n', [], 'step.yaml: line 3, column'],
+    ['container:\n  command: [a\n  image: b\n', [], 'step.yaml: line 2, column'],
     ['container:\n  command: echo hi\n', [], 'step.yaml: container.command must be a list'],
     [
       Buffer.from('name: a\n# caf\xe9\n', 'latin1'),

@@ -43,6 +43,7 @@ describe('tags', () => {
   });
 
   test.for([
+    ['{{workflow.parameters.x}}', 'give it with -p x=VALUE'],
     ['{{item}}', 'give it with --set item=VALUE'],
     ['{{=item + "x"}}', 'give it with --set item=VALUE'],
     ['{{=tasks.a.outputs.result}}', 'give it with --set tasks.a.outputs.result=VALUE'],
