@@ -7,6 +7,12 @@ import type { Target } from './runtime.ts';
 import { nodePackage, trimmedNode } from './runtime.ts';
 import { BUILD } from './tools.ts';
 
+/**
+ * Otherwise Node parses all its own roots as soon as TLS is loaded. That is a tenth of a short
+ * step's CPU time, and we always name the roots to trust. On Windows, OpenSSL has none to fall back on.
+ */
+const SYSTEM_ROOTS = '--use-openssl-ca';
+
 /** Makes one file of Node, the bundle and `extra` assets. */
 export async function buildExecutable(
   target: Target,
@@ -38,7 +44,7 @@ export async function buildExecutable(
         assets: { ...bundle.assets, ...extra },
         // NODE_OPTIONS is the user's, and SIGUSR1 must not open a debugger.
         execArgvExtension: 'none',
-        execArgv: ['--disable-sigusr1'],
+        execArgv: ['--disable-sigusr1', ...(target.os === 'linux' ? [SYSTEM_ROOTS] : [])],
       },
     });
   } finally {

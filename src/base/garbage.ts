@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
 /** Smaller buffers share a pool, or are quicker left to the collector. */
@@ -31,6 +30,8 @@ export function noteGarbage(bytes: number): void {
 }
 
 function exposeCollector(): typeof collect {
+  // Most steps never come here, and needn't load this module.
+  const { setFlagsFromString } = process.getBuiltinModule('node:v8');
   setFlagsFromString('--expose-gc');
   const collector = runInNewContext('gc');
   // With other flags than the build's, V8 would refuse the code caches.
