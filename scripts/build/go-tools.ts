@@ -21,21 +21,30 @@ export type GoTool = keyof typeof PACKAGES;
  * A folder with the tool and its licences, at their paths in the image. We compile the tools,
  * because the builds that others publish keep the Go of their day long after its last fix.
  */
-export function buildGoTool(tool: GoTool, arch: Arch): string {
-  return cached(`${tool}-${arch}`, RECIPE, (root) => {
+export function buildGoTool(tool: GoTool, arch: Arch, os: 'linux' | 'windows' = 'linux'): string {
+  const program = os === 'windows' ? `${tool}.exe` : tool;
+  return cached(`${program}-${arch}`, RECIPE, (root) => {
     if (!isInstalled('go')) throw new Error(`the image's ${tool} needs Go: install 1.21 or later`);
-    console.error(`Compiling ${tool} for ${arch}, once`);
+    console.error(`Compiling ${program} for ${arch}, once`);
     const env = {
       ...process.env,
       GOTOOLCHAIN: `go${pinned('go')}`,
-      GOOS: 'linux',
+      GOOS: os,
       GOARCH: arch,
       CGO_ENABLED: '0',
     };
     const go = (...args: string[]): string =>
       run('go', args, { cwd: MODULE, env, timeout: LIMIT_MS }).trim();
     const linking = ['-s', '-w', ...(tool === 'kubectl' ? versionFlags() : [])].join(' ');
-    go('build', ...FLAGS, '-ldflags', linking, '-o', join(root, 'usr/bin', tool), PACKAGES[tool]);
+    go(
+      'build',
+      ...FLAGS,
+      '-ldflags',
+      linking,
+      '-o',
+      join(root, 'usr/bin', program),
+      PACKAGES[tool],
+    );
 
     const format = '{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}';
     const modules = new Set(go('list', '-deps', '-f', format, PACKAGES[tool]).split(/\n+/));
