@@ -36,6 +36,10 @@ export const SYNC_LOGS: Switch = {
   variable: 'ARGOEXEC_SYNC_LOGS',
   annotation: 'argoexec-ts/sync-logs',
 };
+const RESOURCE_WATCH: Switch = {
+  variable: 'ARGOEXEC_RESOURCE_WATCH',
+  annotation: 'argoexec-ts/resource-watch',
+};
 /** An annotation of ours that is neither here nor an artifact's option gets a warning. */
 export const SWITCHES = [
   STDERR_MESSAGE,
@@ -44,6 +48,7 @@ export const SWITCHES = [
   OPTIONAL_LOGS,
   STRICT_OUTPUTS,
   SYNC_LOGS,
+  RESOURCE_WATCH,
 ];
 
 /** The opt-in features of one step. */
@@ -56,6 +61,7 @@ export interface Features {
   strictOutputs: boolean;
   /** 0 unless logs are saved while the command runs. */
   syncLogsMs: number;
+  resourceWatch: boolean;
 }
 
 const DEFAULT_GRACE_SECONDS = 30;
@@ -68,6 +74,7 @@ export function readFeatures(env: Environment, template: Template): Features {
     optionalLogs: isOn(OPTIONAL_LOGS, env, template),
     strictOutputs: isOn(STRICT_OUTPUTS, env, template),
     syncLogsMs: intervalOf(SYNC_LOGS, env, template),
+    resourceWatch: isOn(RESOURCE_WATCH, env, template),
   };
 }
 

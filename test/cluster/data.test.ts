@@ -20,7 +20,7 @@ async function withObjects(t) {
   await putObjects(
     ['in/a.pdf', 'in/deep/b.csv', 'in/marker/', 'inner'].map((key) => `${space.name}/${key}`),
   );
-  return { top: space.name, run: (template) => step(template).ended };
+  return { top: space.name, step, run: (template) => step(template).ended };
 }
 
 describe.concurrent('data', () => {
@@ -56,6 +56,16 @@ describe.concurrent('data', () => {
         `filter(data, # startsWith "${top}/")`,
       ),
     ).toEqual([...files, `${top}/inner`]);
+  });
+
+  test('ends a long expression on SIGTERM, and completes the result', async (t) => {
+    const { top, step } = await withObjects(t);
+    const main = step(dataTemplate(labStore(top), 'let a = 1..300000; count(a, [-#] in a)'));
+    await main.printed('listed the source');
+    main.kill('SIGTERM');
+    const { code, stderr, result } = await main.ended;
+    expect([code, isComplete(result)]).toEqual([64, true]);
+    expect(stderr).toContain('the step was told to stop before it was done');
   });
 
   test('says which stage failed, and completes the result', async (t) => {

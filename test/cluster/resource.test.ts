@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { get, request } from '../support/cluster/api.ts';
 import { EXECUTOR_RULES, testNamespace } from '../support/cluster/namespace.ts';
 import { fixturePod, startPod } from '../support/cluster/pods.ts';
@@ -92,6 +94,66 @@ describe.concurrent('resource', () => {
     expect(await get(`${space.core}/configmaps/a`)).toBeUndefined();
   });
 
+  test('carries out every action on a manifest of several documents', async (t) => {
+    const { space, step } = await workplace(t, resourceRules());
+    const statesAfter = async (action, state) => {
+      const documents = ['a', 'b'].map((name) => stringify(JSON.parse(configMap(name, { state }))));
+      const manifest = ['\ufeff# Two objects\n', ...documents, ''].join('---\n');
+      const { code, stderr } = await step({ resource: { action, manifest } }).ended;
+      expect(code, stderr).toBe(0);
+      const { items } = await get(`${space.core}/configmaps`);
+      return items.flatMap(({ data }) => data.state ?? []).join();
+    };
+    expect([
+      await statesAfter('create', '1'),
+      await statesAfter('apply', '2'),
+      await statesAfter('replace', '3'),
+      await statesAfter('get', '4'),
+      await statesAfter('delete', '5'),
+    ]).toEqual(['1,1', '2,2', '3,3', '3,3', '']);
+  });
+
+  test('gives the default for an absent object, whatever is wrong with the filter', async (t) => {
+    const { step } = await workplace(t, resourceRules());
+    const { result } = await step({
+      resource: { action: 'get', flags: ['cm', 'absent', '--ignore-not-found'] },
+      outputs: parameterOutputs({ out: { jqFilter: '.a |', default: 'none' } }),
+    }).ended;
+    expect(valuesOf(result)).toEqual({ out: 'none' });
+  });
+
+  test('succeeds at once by a watch, and overlooks a failure between two polls', async (t) => {
+    const { space, step } = await workplace(t, resourceRules('watch'));
+    const { resource } = awaited({
+      successCondition: 'data.state = done',
+      failureCondition: 'data.state = bad',
+    });
+    const main = step({ resource }, { RESOURCE_STATE_CHECK_INTERVAL: '1h' });
+    const set = (state) => request('PATCH', `${space.core}/configmaps/job`, { data: { state } });
+    await main.printed('waiting: ');
+    await set('busy');
+    await main.printed('data.state is \\"busy\\"');
+    await set('bad');
+    await set('done');
+    expect((await main.ended).code).toBe(0);
+  });
+
+  test('reads an output that is written just after the success', async (t) => {
+    const { space, step } = await workplace(t, resourceRules('watch'));
+    const { resource } = awaited({ successCondition: 'data.state = done' });
+    const outputs = parameterOutputs({ end: { jsonPath: '{.data.end}' } });
+    const main = step({ resource, outputs });
+    await main.printed('waiting: ');
+    // Long enough for a watch to begin, and far shorter than the time between polls.
+    await sleep(300);
+    main.kill('SIGSTOP');
+    for (const data of [{ state: 'done' }, { end: 'noon' }]) {
+      await request('PATCH', `${space.core}/configmaps/job`, { data });
+    }
+    main.kill('SIGCONT');
+    expect(valuesOf((await main.ended).result)).toEqual({ end: 'noon' });
+  });
+
   test('reads outputs as kubectl and gojq do', async (t) => {
     const { step } = await workplace(t, resourceRules());
     const cases = [
@@ -154,9 +216,9 @@ describe.concurrent('resource', () => {
       step({ resource: { action: 'create', manifest }, ...more }).ended;
     const secret = '{apiVersion: v1, kind: Secret, metadata: {name: s}}';
     expect((await create(secret)).stderr).toMatch(/Error: no more retries .*secrets is forbidden/);
-    expect((await create(`${configMap('a')}\n${configMap('b')}`)).stderr).toContain(
-      'Kind and name are both required',
-    );
+    expect(
+      (await create(`${configMap('a')}\n${configMap('b')}`, { outputs: STATE })).stderr,
+    ).toContain('conditions and outputs need exactly one object');
     const outputs = parameterOutputs({ out: { jsonPath: '{.data.k[0]}' } });
     const { code, stderr } = await create(configMap('c', { k: 'hunter2' }), { outputs });
     expect([code, stderr]).toEqual([
@@ -211,7 +273,10 @@ describe.concurrent.for([
       successCondition: 'data.state = done, data.extra',
       failureCondition: 'data.state in (lost, bad)',
     };
-    const main = step(awaited(conditions), { RESOURCE_STATE_CHECK_INTERVAL: interval });
+    const main = step(awaited(conditions), {
+      RESOURCE_STATE_CHECK_INTERVAL: interval,
+      ARGOEXEC_RESOURCE_WATCH: 'true',
+    });
     const path = `${space.core}/configmaps/job`;
     const set = (data) => request('PATCH', path, { data });
     await main.printed('data.extra is missing');

@@ -1,5 +1,6 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { readDurationMs } from '../../base/environment.ts';
+import { readFeatures } from '../../pod/settings.ts';
 import { runResource } from '../../templates/resource/resource.ts';
 import { readConnectionSettings } from '../api-settings.ts';
 import type { Context } from '../context.ts';
@@ -18,6 +19,7 @@ export async function resource(context: Context, action: string): Promise<void> 
       folder,
       env: kubectlEnvironment(context, folder),
       pollEveryMs: readDurationMs(env, 'RESOURCE_STATE_CHECK_INTERVAL', 0) || DEFAULT_POLL_MS,
+      watchesAll: readFeatures(env, step.template).resourceWatch,
       transientPattern: env('TRANSIENT_ERROR_PATTERN'),
     }),
   );

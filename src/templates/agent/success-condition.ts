@@ -7,8 +7,8 @@ import type { Value } from '../expr/values.ts';
 import { asBool, Bytes, HeaderMap } from '../expr/values.ts';
 import type { Fetched } from './fetch.ts';
 
-/** Ample for any condition on a body that fits a result. More would hold up the other tasks. */
-const BUDGET = 2_000_000;
+/** Items held at once. A body that fits a result has fewer, and Go allows a million more. */
+const BUDGET = 4_000_000;
 
 export function compileCondition(
   condition: string,

@@ -18,19 +18,21 @@ const UNITS_PER_DATE = 30;
 
 const sizes = new WeakMap<object, number>();
 
-/** Counts what one run costs. A unit is one step of the expression, or one item that it makes. */
+/**
+ * Counts what one run costs, in units of one step of the expression or one item that it makes.
+ * Work only makes the run pause, as Go sets no limit on it. The limit is on what is held at once.
+ */
 export class Budget {
+  held = 0;
   private readonly limit: number;
-  private spent = 0;
-  private pausedAt = 0;
+  private sincePause = 0;
 
   constructor(limit: number) {
     this.limit = limit;
   }
 
   spend(units: number): void {
-    this.spent += units;
-    checkSize(this.spent, this.limit);
+    this.sincePause += units;
   }
 
   read(size: number): void {
@@ -38,14 +40,22 @@ export class Budget {
   }
 
   made(value: Value): Value {
-    checkSize(sizeOf(value), LARGEST_VALUE);
-    this.spend(value instanceof Time ? UNITS_PER_DATE : sizeOf(value));
+    const size = sizeOf(value);
+    checkSize(size, LARGEST_VALUE);
+    checkSize((this.held += size), this.limit);
+    this.spend(value instanceof Time ? UNITS_PER_DATE : size);
+    return value;
+  }
+
+  /** Of all that was made since `held` stood at `earlier`, only `value` is still in use. */
+  keepOnly(value: Value, earlier: number): Value {
+    if (this.held > earlier) this.held = Math.min(this.held, earlier + sizeOf(value));
     return value;
   }
 
   isDueToPause(): boolean {
-    if (this.spent - this.pausedAt < UNITS_BETWEEN_PAUSES) return false;
-    this.pausedAt = this.spent;
+    if (this.sincePause < UNITS_BETWEEN_PAUSES) return false;
+    this.sincePause = 0;
     return true;
   }
 }

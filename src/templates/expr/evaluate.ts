@@ -16,45 +16,50 @@ export function* evaluate(node: Node, scope: Scope, budget: Budget): Work<Value>
   try {
     budget.spend(1);
     if (budget.isDueToPause()) yield;
-    switch (node.kind) {
-      case 'literal':
-        return node.value;
-      case 'name':
-        return scope.get(node.name) ?? null;
-      case 'array':
-        return budget.made(yield* evaluateAll(node.items, scope, budget));
-      case 'map': {
-        const map = new Map<Value, Value>();
-        for (const [key, value] of node.entries) {
-          map.set(yield* evaluate(key, scope, budget), yield* evaluate(value, scope, budget));
-        }
-        return budget.made(map);
-      }
-      case 'unary':
-        return applyUnary(node.operator, yield* evaluate(node.operand, scope, budget));
-      case 'binary': {
-        const left = yield* evaluate(node.left, scope, budget);
-        if (isDecisive(node.operator, left)) return left;
-        return applyBinary(node.operator, left, yield* evaluate(node.right, scope, budget), budget);
-      }
-      case 'if': {
-        const isTrue = asBool(yield* evaluate(node.condition, scope, budget));
-        return yield* evaluate(isTrue ? node.ifTrue : node.ifFalse, scope, budget);
-      }
-      case 'let': {
-        const value = yield* evaluate(node.value, scope, budget);
-        budget.read(scope.size);
-        return yield* evaluate(node.body, new Map(scope).set(node.name, value), budget);
-      }
-      case 'chain':
-        return yield* follow(yield* evaluate(node.base, scope, budget), node.links, scope, budget);
-      case 'call':
-        return yield* call(node, scope, budget);
-    }
+    const earlier = budget.held;
+    return budget.keepOnly(yield* compute(node, scope, budget), earlier);
   } catch (error) {
     if (error instanceof ExprError) throw error;
     const culprit = node.kind === 'call' ? `${node.name}: ` : '';
     throw new ExprError(culprit + messageOf(error), node.place);
+  }
+}
+
+function* compute(node: Node, scope: Scope, budget: Budget): Work<Value> {
+  switch (node.kind) {
+    case 'literal':
+      return node.value;
+    case 'name':
+      return scope.get(node.name) ?? null;
+    case 'array':
+      return budget.made(yield* evaluateAll(node.items, scope, budget));
+    case 'map': {
+      const map = new Map<Value, Value>();
+      for (const [key, value] of node.entries) {
+        map.set(yield* evaluate(key, scope, budget), yield* evaluate(value, scope, budget));
+      }
+      return budget.made(map);
+    }
+    case 'unary':
+      return applyUnary(node.operator, yield* evaluate(node.operand, scope, budget));
+    case 'binary': {
+      const left = yield* evaluate(node.left, scope, budget);
+      if (isDecisive(node.operator, left)) return left;
+      return applyBinary(node.operator, left, yield* evaluate(node.right, scope, budget), budget);
+    }
+    case 'if': {
+      const isTrue = asBool(yield* evaluate(node.condition, scope, budget));
+      return yield* evaluate(isTrue ? node.ifTrue : node.ifFalse, scope, budget);
+    }
+    case 'let': {
+      const value = yield* evaluate(node.value, scope, budget);
+      budget.read(scope.size);
+      return yield* evaluate(node.body, new Map(scope).set(node.name, value), budget);
+    }
+    case 'chain':
+      return yield* follow(yield* evaluate(node.base, scope, budget), node.links, scope, budget);
+    case 'call':
+      return yield* call(node, scope, budget);
   }
 }
 
@@ -83,8 +88,10 @@ function* call({ builtin, args }: NodeOf<'call'>, scope: Scope, budget: Budget):
   const extra = last && (yield* evaluate(last, scope, budget));
   budget.read(scope.size + (predicate ? 0 : items.length));
   const inner = new Map(scope);
+  const earlier = budget.held;
   function* step(item: Value, index: number, sum: Value = null): Work<Value> {
     if (predicate === undefined) return item;
+    if (sum !== null) budget.keepOnly(sum, earlier);
     inner.set('#', item).set('#index', BigInt(index)).set('#acc', sum);
     return yield* evaluate(predicate, inner, budget);
   }

@@ -11,7 +11,7 @@ import type { Value } from './values.ts';
 type Variables = Record<string, Value>;
 
 export interface Options {
-  /** Bounds the steps of one run and the size of what they handle, for a process that has other work to do. */
+  /** Bounds the items that one run holds at once, for a process that has other work to do. */
   budget?: number;
   /** Added to the built-in ones, or in their place. A name may have one dot, as `sprig.trim` has. */
   functions?: Record<string, Builtin>;

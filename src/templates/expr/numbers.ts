@@ -45,6 +45,8 @@ function toInt(value: Value): bigint {
 
 function toFloat(value: Value): number {
   if (typeof value !== 'string') return Number(asNumeric(value));
+  if (/^nan$/i.test(value)) return NaN;
+  if (/^[+-]?inf(inity)?$/i.test(value)) return value.startsWith('-') ? -Infinity : Infinity;
   if (!FLOAT.test(value)) throw new Error(`${quote(value)} is not a number`);
   return Number(value);
 }

@@ -14,7 +14,7 @@ export const TEXT_FUNCTIONS = {
     text.endsWith(part) ? text.slice(0, text.length - part.length) : text,
   ),
   upper: takes(1, 1, (text) => changeCase(text, (part) => part.toUpperCase())),
-  lower: takes(1, 1, (text) => changeCase(text, (part) => part.toLowerCase())),
+  lower: takes(1, 1, (text) => changeCase(text, (part) => part.replace('İ', 'i').toLowerCase())),
   split: takes(2, 3, split),
   splitAfter: takes(2, 3, splitAfter),
   replace: takes(3, 4, replace),

@@ -15,7 +15,7 @@ export interface Target {
   name: string;
 }
 
-/** Undefined after a `delete`, and after a `get` that found nothing. */
+/** Undefined after a `delete`, a `get` that found nothing, or an action on several objects. */
 export async function carryOut(
   step: ResourceStep,
   spec: ResourceSpec,
@@ -25,7 +25,12 @@ export async function carryOut(
   if (spec.manifestPath === undefined) publishFile(file, Buffer.from(spec.manifest), 0o644);
   const output = await kubectl(step, actionArguments(spec, file, readManifest(file)));
   if (spec.action === 'delete' || (spec.action === 'get' && output === '')) return undefined;
-  return readTarget(spec.action, output);
+  const target = readTarget(output);
+  if (target || (!spec.conditions && step.template.parameters.length === 0)) return target;
+  throw new Error(
+    'Kind and name are both required but at least one of them is missing from the manifest: ' +
+      `kubectl ${spec.action} was carried out, but conditions and outputs need exactly one object`,
+  );
 }
 
 export function actionArguments(spec: ResourceSpec, file: string, manifest: string): string[] {
@@ -60,10 +65,9 @@ function hasKind(manifest: string): boolean {
   return Boolean(parseAllDocuments(manifest)[0]?.get('kind'));
 }
 
-function readTarget(action: string, output: string): Target {
-  const mistake = `Kind and name are both required but at least one of them is missing from the manifest: kubectl ${action} was carried out, but did not give exactly one object`;
+function readTarget(output: string): Target | undefined {
   // Several objects are printed as one list, or one after another.
-  if (output.trim() === '' || /^}\n{/m.test(output)) throw new Error(mistake);
+  if (output.trim() === '' || /^}\n{/m.test(output)) return undefined;
   const object = parseJson("kubectl's output", output);
   const metadata = field(object, 'metadata');
   const target = {
@@ -72,6 +76,5 @@ function readTarget(action: string, output: string): Target {
     namespace: textOf(field(metadata, 'namespace')),
     name: textOf(field(metadata, 'name')),
   };
-  if (target.kind === '' || target.name === '') throw new Error(mistake);
-  return target;
+  return target.kind === '' || target.name === '' ? undefined : target;
 }

@@ -4,29 +4,38 @@ import type { Json } from '../../base/json.ts';
 import { field, itemsOf, textOf } from '../../base/json.ts';
 import { timerDelay } from '../../base/timers.ts';
 import { hasStatus, parseAnswer } from '../../kube/api.ts';
-import { isTransient, withRetries } from '../../kube/retry.ts';
-import type { Watch } from '../../kube/watch.ts';
+import { withRetries } from '../../kube/retry.ts';
 import { watchObject } from '../../kube/watch.ts';
 import type { Target } from './action.ts';
 import { nameOf } from './action.ts';
 import type { Conditions } from './conditions.ts';
-import { describeTerm, parseExactly, textAt, unmetTerms } from './conditions.ts';
+import { describeTerm, hasFailed, parseExactly, textAt, unmetTerms } from './conditions.ts';
+import { hasFilter } from './parameters.ts';
 import type { ResourceStep } from './step.ts';
 
 const DELETED =
   'The resource has been deleted while its status was still being checked. Will not be retried';
 
-/** Gives the state of the object that met the conditions. It waits through any outage. */
+/**
+ * Gives the state of the object that met the conditions. It waits through any outage.
+ *
+ * The object is polled, as Argo's executor does. A watch also sees states that last only a moment:
+ * a failure that passes, or a success whose outputs are not all written yet. So unless the step
+ * `watchesAll`, the watch may only end it with a success, and only if no output is read.
+ */
 export async function awaitConditions(
   step: ResourceStep,
   target: Target,
   conditions: Conditions,
 ): Promise<Json> {
-  const { api, log, signal } = step;
+  const { api, log, watchesAll } = step;
+  using ending = new DisposableStack();
+  const ended = ending.adopt(new AbortController(), (controller) => controller.abort());
+  const signal = AbortSignal.any([step.signal, ended.signal]);
+  const pause = (): Promise<void> => sleep(timerDelay(step.pollEveryMs), undefined, { signal });
   const retrying = { giveUpAt: () => Infinity, log, signal, doing: `read ${nameOf(target)}` };
   const collection = await withRetries(retrying, () => findCollection(step, target));
   const isMet = judge(step, target, conditions);
-  let mayWatch = true;
 
   async function read(): Promise<Json> {
     try {
@@ -37,37 +46,46 @@ export async function awaitConditions(
     }
   }
 
-  async function tryWatch(): Promise<Watch | undefined> {
-    try {
-      return await watchObject(api, collection, target.name, { signal, parse: parseExactly });
-    } catch (error) {
-      mayWatch = isTransient(error) || hasStatus(error, 401);
-      log.info('polling, since the watch failed', { reason: messageOf(error) });
-      return undefined;
-    }
-  }
-
-  async function look(): Promise<Json | undefined> {
-    using watch = mayWatch ? await tryWatch() : undefined;
-    // A watch says nothing of an object that was deleted before it began.
-    const current = await read();
-    if (isMet(current)) return current;
-    for await (const { object, isDeleted } of watch ?? []) {
+  async function poll(): Promise<Json> {
+    for (;;) {
+      await pause();
+      const object = await withRetries(retrying, read);
       if (isMet(object)) return object;
-      if (isDeleted) throw new Error(`${DELETED}: ${nameOf(target)} not found`);
     }
-    return undefined;
   }
 
-  let met = await withRetries(retrying, read).then((object) =>
-    isMet(object) ? object : undefined,
-  );
-  while (met === undefined) {
-    const nextAt = performance.now() + step.pollEveryMs;
-    met = await withRetries(retrying, look);
-    if (!met) await sleep(timerDelay(nextAt - performance.now()), undefined, { signal });
+  /** Each state of the object, or undefined for its deletion. Ends if the role has no `watch`. */
+  async function* changes(): AsyncGenerator<Json | undefined> {
+    for (; ; await pause()) {
+      try {
+        const options = { signal, parse: parseExactly };
+        using events = await watchObject(api, collection, target.name, options);
+        for await (const { object, isDeleted } of events) {
+          yield object;
+          if (isDeleted) yield undefined;
+        }
+      } catch (error) {
+        signal.throwIfAborted();
+        log.info('polling, since the watch failed', { reason: messageOf(error) });
+        if (hasStatus(error, 403) || hasStatus(error, 405)) return;
+      }
+    }
   }
-  return met;
+
+  async function watch(): Promise<Json> {
+    for await (const object of changes()) {
+      if (!watchesAll && (!object || hasFailed(conditions, object.value))) continue;
+      if (!object) throw new Error(`${DELETED}: ${nameOf(target)} not found`);
+      if (isMet(object)) return object;
+    }
+    return polling;
+  }
+
+  const first = await withRetries(retrying, read);
+  if (isMet(first)) return first;
+  const polling = poll();
+  const mayWatch = watchesAll || !step.template.parameters.some(hasFilter);
+  return await (mayWatch ? Promise.race([polling, watch()]) : polling);
 }
 
 /** The server is asked, since no rule makes a plural of every kind. */

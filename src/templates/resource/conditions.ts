@@ -35,6 +35,10 @@ export function unmetTerms({ success, failure }: Conditions, object: unknown): T
   return success.filter((term) => !holds(term, object));
 }
 
+export function hasFailed({ failure }: Conditions, object: unknown): boolean {
+  return failure.some((term) => holds(term, object));
+}
+
 /** Users match on this form in `lastRetry.message`. */
 export function describeTerm({ key, operator, values }: Term): string {
   return `{${key} ${operator} [${values.join(' ')}]}`;

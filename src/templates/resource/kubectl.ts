@@ -1,10 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../base/errors.ts';
-import { backoffMs } from '../../base/retry.ts';
+import { retry } from '../../base/retry.ts';
 import type { ResourceStep } from './step.ts';
 import { runTool } from './tool.ts';
 
-const ATTEMPTS = 4;
+const ATTEMPTS = 5;
 /** How kubectl words a failure of the network, of the API server or of etcd that may pass. */
 const TRANSIENT = new RegExp(
   [
@@ -21,30 +20,33 @@ const TRANSIENT = new RegExp(
 /** Runs kubectl against the cluster, and gives its output. */
 export async function kubectl(step: ResourceStep, args: string[]): Promise<string> {
   const { env, signal, log } = step;
-  for (let attempt = 1; ; attempt++) {
-    try {
-      const { stdout, stderr } = await runTool('kubectl', args, { env, signal });
-      for (const line of stderr.split('\n')) if (line !== '') log.warn(line, { from: 'kubectl' });
-      return stdout;
-    } catch (error) {
-      const message = messageOf(error);
-      if (attempt === ATTEMPTS || !(await isTransient(message, step.transientPattern))) {
-        throw new Error(`no more retries ${message}`, { cause: error });
-      }
-      log.warn('kubectl failed, and will be run again', { error: message });
-      await sleep(backoffMs(attempt + 2), undefined, { signal });
-    }
+  const matchesPattern = await compilePattern(step.transientPattern);
+  let attempts = 0;
+  const patienceMs = (error: unknown): number => {
+    const isTransient = TRANSIENT.test(messageOf(error)) || matchesPattern(messageOf(error));
+    return isTransient && ++attempts < ATTEMPTS ? Infinity : 0;
+  };
+  const onRetry = (error: unknown): void =>
+    log.warn('kubectl failed, and will be run again', { error: messageOf(error) });
+  try {
+    const { stdout, stderr } = await retry({ patienceMs, onRetry, signal }, () =>
+      runTool('kubectl', args, { env, signal }),
+    );
+    for (const line of stderr.split('\n')) if (line !== '') log.warn(line, { from: 'kubectl' });
+    return stdout;
+  } catch (cause) {
+    throw new Error(`no more retries ${messageOf(cause)}`, { cause });
   }
 }
 
-async function isTransient(message: string, pattern: string): Promise<boolean> {
-  if (TRANSIENT.test(message)) return true;
-  if (pattern === '') return false;
+async function compilePattern(pattern: string): Promise<(message: string) => boolean> {
+  if (pattern === '') return () => false;
   const { RE2JS } = await import('re2js');
   try {
-    return RE2JS.compile(pattern).test(message);
+    const compiled = RE2JS.compile(pattern);
+    return (message) => compiled.test(message);
   } catch {
     // As in the controller, a pattern that is not valid matches nothing.
-    return false;
+    return () => false;
   }
 }

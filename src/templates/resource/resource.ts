@@ -11,7 +11,8 @@ import type { ResourceStep } from './step.ts';
 export async function runResource(step: ResourceStep): Promise<Outputs> {
   const { template, log } = step;
   const spec = readResourceSpec(template, step.action);
-  await checkFilters(step);
+  // A `get` changes nothing, and if it finds nothing its filters are never run.
+  if (spec.action !== 'get') await checkFilters(step);
 
   const target = await carryOut(step, spec);
   log.info(

@@ -14,6 +14,8 @@ export interface ResourceStep {
   /** For kubectl. */
   env: NodeJS.ProcessEnv;
   pollEveryMs: number;
+  /** Whether every state that a watch shows is judged, however briefly it lasts. */
+  watchesAll: boolean;
   /** TRANSIENT_ERROR_PATTERN. */
   transientPattern: string;
 }

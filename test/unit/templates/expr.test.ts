@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { BUILTINS } from '../../../src/templates/expr/builtins.ts';
 import { compile, compileAsync } from '../../../src/templates/expr/expr.ts';
@@ -71,22 +72,50 @@ test.for([
   'reduce(1..60, #acc + #acc, "x")',
   'string(reduce(1..60, [#acc, #acc], 1))',
   'let a = reduce(1..60, [#acc, #acc], 1); a == a',
-  'let a = 1..20000; count(a, [#] in a)',
-  'let a = 1..20000; count(a, a == a)',
-  'let a = 1..20000; count(a, len(a[1:]) > 0)',
+  'let s = repeat("a", 200000); map(1..2000, upper(s))',
+])('ends %j at its budget', (source) => {
+  expect(() => evaluate(source, 200_000)).toThrow('memory budget exceeded');
+});
+
+test.for([
+  ['count(1..300, count(1..300, # > 0) > 0)', '300'],
+  ['let s = repeat("a", 20000); count(1..2000, upper(s) != s)', '2000'],
+  ['len(reduce(1..2000, #acc + "abcdefgh", ""))', '16000'],
+])('runs %j, which does much but holds little', ([source, result]) => {
+  expect(evaluate(source, 10_000)).toBe(result);
+});
+
+/** How many pauses a run makes, up to `most`. */
+async function pausesIn(source, most) {
+  const stop = new AbortController();
+  let [pauses, hasEnded] = [0, false];
+  const run = compileAsync(source, [])({}, stop.signal).finally(() => (hasEnded = true));
+  run.catch(() => {});
+  for (; pauses < most; pauses++) {
+    await nextTurn();
+    if (hasEnded) return run.then(() => pauses);
+  }
+  stop.abort();
+  return pauses;
+}
+
+test.for([
+  'let a = 1..20000; count(1..2000, [#] in a)',
+  'let a = 1..20000; count(1..2000, a == a)',
+  'let a = 1..20000; count(1..2000, len(a[1:]) > 0)',
   'let s = repeat("a", 200000); count(1..2000, s contains "b")',
   'let s = repeat("a", 200000); count(1..2000, s startsWith s)',
   'let s = repeat("a", 200000); count(1..2000, s < s)',
   'let s = repeat("a", 200000); count(1..2000, s matches "b")',
   'let s = repeat("a", 200000); count(1..2000, s[0] > 0)',
   'let s = repeat("a", 200000); count(1..2000, len(s) > 0)',
-])('ends %j at its budget', (source) => {
-  expect(() => evaluate(source, 200_000)).toThrow('memory budget exceeded');
+])('pauses for what the operator reads in %j', async (source) => {
+  expect(await pausesIn(source, 20)).toBe(20);
 });
 
-test('searches one long array for each item of another within a budget that grows as they do', () => {
+test('searches one long array for each item of another in linear time', async () => {
   const source = 'let have = map(1..50000, string(#)); all(reverse(have), # in have)';
-  expect(evaluate(source, 600_000)).toBe('true');
+  expect(await pausesIn(source, 100)).toBeLessThan(40);
 });
 
 test('lets timers run during a long expression, and ends it when told to', async () => {

@@ -17,8 +17,8 @@ test('compares two long lists of a response, and lets other tasks run meanwhile'
 });
 
 test('fails a condition that is over its budget, and quotes it', async () => {
-  const condition = 'let j = fromJSON(response.body); all(j.want, [#] not in j.have)';
-  await expect(judge(condition)).rejects.toThrow(`'${condition}': memory budget exceeded`);
+  const condition = 'let j = fromJSON(response.body); map(j.want, reverse(j.have)) != nil';
+  await expect(judge(condition)).rejects.toThrow(`'${condition}': reverse: memory budget exceeded`);
 });
 
 test("compares a request's bytes with a literal", async () => {
