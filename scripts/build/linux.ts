@@ -5,7 +5,7 @@ import { buildExecutable } from './executable.ts';
 import { bundledPackages, thirdPartyLicences } from './licences.ts';
 import { buildShim } from './shim.ts';
 import type { Arch } from './tools.ts';
-import { DIST, OWN_ARCH } from './tools.ts';
+import { DIST, OWN_ARCH, PROJECT } from './tools.ts';
 
 export interface LinuxBuild {
   arch: Arch;
@@ -22,8 +22,9 @@ export async function buildLinux(arch = OWN_ARCH): Promise<LinuxBuild> {
   const licences = join(dirname(program), 'THIRD-PARTY-LICENSES');
   const shim = buildShim(arch);
   const code = await bundle(`linux/${arch}`);
-  await buildExecutable(target, code, { shim }, program);
-  const packages = bundledPackages(code.inputs);
+  const koffi = `node_modules/koffi/build/koffi/linux_${target.arch}/koffi.node`;
+  await buildExecutable(target, code, { shim, 'koffi.node': join(PROJECT, koffi) }, program);
+  const packages = bundledPackages([...code.inputs, koffi]);
   writeFileSync(licences, thirdPartyLicences(target, packages));
   return { arch, program, shim, licences, packages };
 }

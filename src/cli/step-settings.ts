@@ -13,6 +13,7 @@ import { readFeatures, readGraceMs } from '../pod/settings.ts';
 import { createStoreContext } from '../stores/settings.ts';
 import type { PodReader, ProgressSettings, Step } from '../wait/step.ts';
 import { openApi } from './api-settings.ts';
+import { configMapReader } from './config-map.ts';
 import type { Context } from './context.ts';
 
 const POD_READ_LIMIT_MS = 30_000;
@@ -28,7 +29,10 @@ export function readStep(context: Context, container: string): Step {
     log,
     template,
     features,
-    stores: createStoreContext({ paths, env, log }, new AbortController().signal),
+    stores: {
+      ...createStoreContext({ paths, env, log }, new AbortController().signal),
+      readConfigMap: configMapReader(context),
+    },
     hasPluginSidecars: hasPluginSidecars(env),
     wantsResult: env('ARGO_INCLUDE_SCRIPT_OUTPUT') === 'true',
     deadline: readDeadline(env),

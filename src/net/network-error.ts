@@ -33,11 +33,11 @@ const LASTING = /CERT|SIGNATURE|INVALID_(CA|PURPOSE)|ERR_OSSL|ERR_INVALID|UNESCA
 /** Names the request without its query and user, which may hold secrets. */
 export function networkError(method: string, url: URL, cause: unknown): NetworkError {
   const verb = method.charAt(0) + method.slice(1).toLowerCase();
-  return explained(`${verb} "${url.origin}${url.pathname}"`, url, cause);
+  return peerError(`${verb} "${url.origin}${url.pathname}"`, url, cause);
 }
 
 export function proxyError(proxy: URL, cause: unknown): NetworkError {
-  return explained(`the proxy ${proxy.host}`, proxy, cause);
+  return peerError(`the proxy ${proxy.host}`, proxy, cause);
 }
 
 /** Whether no connection was made, so that the server has seen nothing of the request. */
@@ -47,7 +47,7 @@ export function isUnreachable(error: unknown): boolean {
   return call === 'connect' || call === 'getaddrinfo';
 }
 
-function explained(subject: string, peer: URL, cause: unknown): NetworkError {
+export function peerError(subject: string, peer: URL, cause: unknown): NetworkError {
   const code = cause instanceof Error && 'code' in cause ? String(cause.code) : '';
   const wording = GO_WORDING.get(code);
   const reason = wording === undefined ? messageOf(cause).trim() : `tcp ${peer.host}: ${wording}`;

@@ -53,10 +53,7 @@ async function openDriver(location: Location, context: StoreContext): Promise<Dr
     case 'raw':
       return (await import('./raw.ts')).openRaw(location);
     case 'hdfs':
-      throw new Error(
-        "Hadoop's native protocol is not supported: use WebHDFS, which is an http artifact " +
-          'with a URL such as http://NAMENODE:9870/webhdfs/v1/PATH?op=OPEN (op=CREATE for an output)',
-      );
+      return (await import('./hdfs/hdfs.ts')).openHdfs(location, context);
     default:
       throw new Error(`a ${location.type} artifact has no objects to list, read, write or delete`);
   }

@@ -10,16 +10,24 @@ import { readSelector } from './read-location.ts';
 export function readSecret(paths: Paths, given: Selector | Json): string {
   const selector = given && 'value' in given ? readSelector(given) : given;
   if (selector === undefined) return '';
-  const { name, key, at } = selector;
-  const subject = `key ${quote(key)} of the secret ${quote(name)}`;
-  if (![name, key].every((part) => /^(?!\.\.?$)[\w.-]+$/.test(part))) {
-    throw new Error(`${at}: ${subject} is not a valid name`);
-  }
+  const path = secretPath(paths, selector);
   try {
-    return readFileSync(join(paths.secrets, name, key), 'utf8');
+    return readFileSync(path, 'utf8');
   } catch (error) {
-    throw new Error(`failed to read ${subject}: ${reasonOf(error)}`, { cause: error });
+    throw new Error(`failed to read ${describe(selector)}: ${reasonOf(error)}`, { cause: error });
   }
+}
+
+export function secretPath(paths: Paths, selector: NonNullable<Selector>): string {
+  const { name, key, at } = selector;
+  if (![name, key].every((part) => /^(?!\.\.?$)[\w.-]+$/.test(part))) {
+    throw new Error(`${at}: ${describe(selector)} is not a valid name`);
+  }
+  return join(paths.secrets, name, key);
+}
+
+function describe({ name, key }: NonNullable<Selector>): string {
+  return `key ${quote(key)} of the secret ${quote(name)}`;
 }
 
 /** @deprecated A typed selector without a name is undefined. */

@@ -108,6 +108,8 @@ export interface StoreContext {
   log: Log;
   /** Ends every transfer. Uploads in `wait` get one that never fires. */
   signal: AbortSignal;
+  /** One key of a ConfigMap in the pod's namespace. */
+  readConfigMap?: (name: string, key: string) => Promise<string>;
   settings?: StoreSettings;
 }
 

@@ -166,6 +166,7 @@ describe.concurrent('resource', () => {
       [{ jqFilter: '.data.text, null, 1 # a comment' }, 'two\nlines\nnull\n1'],
       [{ jqFilter: '[.metadata.managedFields, $ENV.ARGO_POD_NAME]' }, '[null,null]'],
       [{ jqFilter: 'empty' }, ''],
+      [{ jqFilter: '{a: .kind == "x", b: if true then 1 end}' }, '{"a":false,"b":1}'],
       [
         {
           jqFilter:

@@ -224,11 +224,8 @@ test('times out a server that never answers, and ends a loop of redirects', asyn
   await expect((await open()).stat('/loop')).rejects.toThrow('stopped after 10 redirects');
 });
 
-test('gives raw data, and points from HDFS to WebHDFS', async (t) => {
+test('gives raw data', async (t) => {
   const pod = storePod(t);
   for (const data of ['', 'é\n'])
     expect(await fetchText(await pod.open({ raw: { data } }), '')).toBe(data);
-  await expect(pod.open({ hdfs: { addresses: ['name:8020'], path: '/a' } })).rejects.toThrow(
-    'use WebHDFS',
-  );
 });

@@ -1,6 +1,8 @@
 import { messageOf } from '../../base/errors.ts';
 import type { Json } from '../../base/json.ts';
 import { field, flagOf, numberOf, textOf } from '../../base/json.ts';
+import type { Fields } from '../../base/protobuf.ts';
+import { encode, Message } from '../../base/protobuf.ts';
 import { hasEnded, Peer } from '../../channel/life.ts';
 import { system } from '../../osspecific/system.ts';
 import type { Paths } from '../../pod/paths.ts';
@@ -8,8 +10,6 @@ import { checkContainerName, WAIT } from '../../pod/template.ts';
 import type { PluginLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
 import { call } from './grpc.ts';
-import type { Value } from './protobuf.ts';
-import { decodeMessage, encodeMessage } from './protobuf.ts';
 
 const DEFAULT_CONNECT_SECONDS = 5;
 const SUCCESS_FIELD = 1;
@@ -42,14 +42,12 @@ export function atPlugin(
     },
   };
 
-  async function ask(verb: string, method: string, request: Record<number, Value>): Promise<void> {
+  async function ask(verb: string, method: string, request: Fields): Promise<void> {
     try {
       const path = `/artifact.ArtifactService/${method}`;
-      const answer = decodeMessage(
-        await call(server, path, encodeMessage(request), context.signal),
-      );
-      const error = String(answer.get(ERROR_FIELD)?.at(-1) ?? '');
-      if (!answer.get(SUCCESS_FIELD)?.at(-1)) throw new Error(error || 'it gave no reason');
+      const answer = new Message(await call(server, path, encode(request), context.signal));
+      const error = answer.text(ERROR_FIELD);
+      if (!answer.number(SUCCESS_FIELD)) throw new Error(error || 'it gave no reason');
     } catch (cause) {
       throw new Error(`plugin ${name} ${verb} failed: ${messageOf(cause)}`, { cause });
     }
@@ -74,12 +72,12 @@ export function socketFolder(paths: Paths, plugin: string): string {
 function encodeArtifact(artifact: Json, location: PluginLocation): Buffer {
   const text = (name: string): string => textOf(field(artifact, name));
   const flag = (name: string): boolean => flagOf(field(artifact, name));
-  return encodeMessage({
+  return encode({
     1: text('name'),
     2: text('path'),
     3: numberOf(field(artifact, 'mode')),
     4: text('from'),
-    5: encodeMessage({
+    5: encode({
       1: location.name,
       2: location.configuration,
       3: location.connectionTimeoutSeconds,

@@ -5,6 +5,7 @@ import { system } from '../../osspecific/system.ts';
 import { LAUNCHER_VARIABLE } from '../../pod/programs.ts';
 import { createStoreContext } from '../../stores/settings.ts';
 import { beginSpan } from '../../tracing/begin-span.ts';
+import { configMapReader } from '../config-map.ts';
 import type { Context } from '../context.ts';
 import { listenForEnd } from '../listen.ts';
 
@@ -18,7 +19,8 @@ export async function init(context: Context): Promise<void> {
   const signal = listenForEnd(context, 'init');
   const log = features.executorLogs ? withArchivedCopy(context.log, paths, 'init') : context.log;
   const { loadForInit } = await import('../../init/inputs.ts');
-  await loadForInit(template, createStoreContext({ paths, env, log }, signal));
+  const stores = createStoreContext({ paths, env, log }, signal);
+  await loadForInit(template, { ...stores, readConfigMap: configMapReader(context) });
 }
 
 /** Lays the pod out, unless the shim has done that and then started us. Disposal ends the span. */

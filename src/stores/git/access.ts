@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { Client } from '../../net/client.ts';
 import { DEFAULT_STALL_MS } from '../../net/settings.ts';
 import { basicAuthorization } from '../../net/url.ts';
 import type { GitLocation } from '../location.ts';
+import { privateFolder } from '../private-folder.ts';
 import { readSecret } from '../secrets.ts';
 import { settingsOf } from '../settings.ts';
 import type { StoreContext } from '../store.ts';
@@ -29,11 +30,13 @@ const STALL_FACTOR = 10;
 export async function prepareAccess(location: GitLocation, context: StoreContext): Promise<Access> {
   const { git } = settingsOf(context);
   const { settings } = createClient(context, { isInsecure: location.insecureSkipTLS });
-  const client = new Client({ ...settings, stallMs: DEFAULT_STALL_MS * STALL_FACTOR });
+  const client = new Client({
+    ...settings,
+    stallMs: (settings.stallMs ?? DEFAULT_STALL_MS) * STALL_FACTOR,
+  });
   using opened = new DisposableStack();
   const relay = opened.use(await startRelay(client, loginOf(location, context)));
-  const folder = privateFolder(context);
-  opened.defer(() => rmSync(folder, { recursive: true, force: true }));
+  const folder = opened.use(privateFolder(context.paths)).path;
   const write: Write = (name, lines, mode = 0o600) => {
     writeFileSync(join(folder, name), `${lines.join('\n')}\n`, { mode });
     return join(folder, name);
@@ -79,15 +82,6 @@ function configurationVariables(relay: Relay): Variables {
     variables[`GIT_CONFIG_VALUE_${index}`] = value;
   }
   return variables;
-}
-
-/** Only `init` has no volume at /tmp, which may then be read-only. No step runs beside `init`. */
-function privateFolder({ paths }: StoreContext): string {
-  try {
-    return mkdtempSync(join(paths.temporary, 'git-'));
-  } catch {
-    return mkdtempSync(join(paths.shared, 'git-'));
-  }
 }
 
 function sshVariables(location: GitLocation, write: Write, context: StoreContext): Variables {

@@ -3,18 +3,6 @@ import { escapeAsGo } from '../expr/format.ts';
 import type { ResourceStep } from './step.ts';
 import { runTool } from './tool.ts';
 
-/** Functions that came into jq after the version that Debian 12 has. */
-const NEWER_FUNCTIONS = [
-  'def abs: if . < 0 then -. else . end;',
-  'def add(f): [f] | add;',
-  'def pick(f): . as $top | reduce path(f) as $p (null; setpath($p; $top | getpath($p)));',
-  'def skip($n; f): [f][$n:][];',
-  'def ltrim: sub("\\\\A\\\\s+"; "");',
-  'def rtrim: sub("\\\\s+\\\\z"; "");',
-  'def trim: ltrim | rtrim;',
-  'def trimstr($s): ltrimstr($s) | rtrimstr($s);',
-  'def toboolean: if . == true or . == "true" then true elif . == false or . == "false" then false else error("toboolean needs true or false") end;',
-].join(' ');
 /** As `kubectl get -o json` shows an object. */
 const WITHOUT_MANAGED_FIELDS = 'del(.metadata.managedFields)';
 
@@ -33,7 +21,7 @@ export async function runJq(step: ResourceStep, filter: string, object: string):
 }
 
 async function gojq({ env, signal }: ResourceStep, filter: string, input: string): Promise<string> {
-  const program = `${NEWER_FUNCTIONS} ${WITHOUT_MANAGED_FIELDS} |\n${filter}`;
+  const program = `${WITHOUT_MANAGED_FIELDS} |\n${filter}`;
   try {
     // The executor's variables, which may hold credentials, are not for `$ENV`.
     const options = { env: { PATH: env.PATH }, signal, input };

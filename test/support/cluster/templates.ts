@@ -2,6 +2,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parse } from 'yaml';
+import { buildGoTool } from '../../../scripts/build/go-tools.ts';
+import { OWN_ARCH } from '../../../scripts/build/tools.ts';
 import { eventually, scratchFolder, start } from '../process.ts';
 import { get, request, tool } from './api.ts';
 import { EXECUTOR_RULES, testNamespace } from './namespace.ts';
@@ -57,7 +59,12 @@ export async function workplace(t, rules) {
   const argoexec = (words, env) =>
     start(t, [PROGRAM, ...words, '--root', root, '--kubeconfig', kubeconfig], {
       cwd: root,
-      env: { ARGO_WORKFLOW_NAME: 'flow', ARGO_CONTAINER_NAME: 'main', ...env },
+      env: {
+        PATH: `${join(buildGoTool('gojq', OWN_ARCH), 'usr/bin')}:${process.env.PATH}`,
+        ARGO_WORKFLOW_NAME: 'flow',
+        ARGO_CONTAINER_NAME: 'main',
+        ...env,
+      },
     });
   let steps = 0;
   /** Starts a resource or data template. Its `ended` also has the task result. */
