@@ -12,6 +12,7 @@ import {
 } from './syntax.ts';
 import type { Token } from './tokens.ts';
 import { ExprError, Tokens, unexpected } from './tokens.ts';
+import { areEqual } from './values.ts';
 
 /** Makes the syntax tree, and checks every name on the way. */
 export class Parser {
@@ -84,7 +85,7 @@ export class Parser {
         const further: Node = { kind: 'binary', operator, left: compared, right, place };
         left = { kind: 'binary', operator: '&&', left, right: further, place };
       } else {
-        left = { kind: 'binary', operator, left, right, place };
+        left = folded({ kind: 'binary', operator, left, right, place });
       }
       if (isNegated) left = { kind: 'unary', operator: 'not', operand: left, place };
       compared = chains ? right : undefined;
@@ -203,6 +204,19 @@ export class Parser {
     this.names = outer;
     return node;
   }
+}
+
+/** As in Go, a constant on the right of `||` or `&&` can decide, so that the left is never run. */
+function folded(node: Extract<Node, { kind: 'binary' }>): Node {
+  const { operator, left, right, place } = node;
+  if (right.kind !== 'literal') return node;
+  if (operator === '==' && left.kind === 'literal') {
+    return { kind: 'literal', value: areEqual(left.value, right.value), place };
+  }
+  const isOr = operator === '||' || operator === 'or';
+  const isLogic = isOr || operator === '&&' || operator === 'and';
+  if (!isLogic || typeof right.value !== 'boolean') return node;
+  return right.value === isOr ? right : left;
 }
 
 function unknownName({ text, place }: Token): Error {

@@ -5,6 +5,26 @@ import { GoValue, wrongType } from '../values.ts';
 /** Each knows the abbreviations of its own part of the world only. */
 const LOCALES = ['en-US', 'en-GB', 'en-AU', 'en-IN', 'en-CA', 'en-ZA', 'en-HK', 'ja-JP'];
 
+/** Those that none of them knows: the zones' cities, hours east in winter, and the names in winter and summer. */
+const OTHER_ABBREVIATIONS: [RegExp, number, string, string?][] = [
+  [/Midway|Pago_Pago|Samoa/, -11, 'SST'],
+  [/Adak|Aleutian/, -10, 'HST', 'HDT'],
+  [/Dawson|Hermosillo|Mazatlan|Whitehorse|Yukon/, -7, 'MST', 'MDT'],
+  [/Havana/, -5, 'CST', 'CDT'],
+  [/Dublin/, 0, 'GMT', 'IST'],
+  [/Guernsey|Isle_of_Man|Jersey/, 0, 'GMT', 'BST'],
+  [/Jerusalem|Tel_Aviv/, 2, 'IST', 'IDT'],
+  [/Kirov|Moscow|Simferopol|Volgograd/, 3, 'MSK'],
+  [/Karachi/, 5, 'PKT'],
+  [/Jakarta|Pontianak/, 7, 'WIB'],
+  [/Chongqing|Harbin|Macau|Shanghai|Taipei/, 8, 'CST'],
+  [/Makassar/, 8, 'WITA'],
+  [/Manila/, 8, 'PST'],
+  [/Jayapura/, 9, 'WIT'],
+  [/Pyongyang|Seoul/, 9, 'KST'],
+  [/Guam|Saipan/, 10, 'ChST'],
+];
+
 /** A time zone. Its rules come from Node's own data, since the image has no zone files. */
 export class Zone extends GoValue {
   private readonly name: string;
@@ -77,10 +97,12 @@ function ruledZone(name: string, timeZone: string | undefined): Zone {
     return format.formatToParts(ms).find(({ type }) => type === 'timeZoneName')?.value ?? '';
   }
   const offsetText = (ms: number): string => nameAt(ms, 'en-US', 'longOffset');
+  const [, hours = NaN, ...others] = OTHER_ABBREVIATIONS.find(([cities]) => cities.test(name)) ?? [];
   return new Zone(
     name,
     (ms) => readOffset(offsetText(ms)),
     (ms) =>
+      others[readOffset(offsetText(ms)) / 3600 - hours] ??
       LOCALES.values()
         .map((locale) => nameAt(ms, locale, 'short'))
         .find((text) => /^[A-Z]+$/.test(text)) ?? offsetText(ms).replace(/GMT|:00$|:/g, ''),
