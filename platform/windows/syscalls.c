@@ -184,8 +184,8 @@ CALL(createJob) {
 CALL(assignToJob) { return outcome(AssignProcessToJobObject(HANDLE_AT(0), HANDLE_AT(1))); }
 CALL(terminateJob) { return outcome(TerminateJobObject(HANDLE_AT(0), arg[1].number)); }
 
-CALL(listJob) {
-  return outcome(QueryInformationJobObject(HANDLE_AT(0), JobObjectBasicProcessIdList, arg[1].bytes, arg[1].size, NULL));
+CALL(queryJob) {
+  return outcome(QueryInformationJobObject(HANDLE_AT(0), arg[1].number, arg[2].bytes, arg[2].size, NULL));
 }
 
 // ----------------------------------------------------------- console events
@@ -239,7 +239,7 @@ static const struct {
     ENTRY(threadResult),  ENTRY(createProcess),  ENTRY(resumeThread),       ENTRY(openProcess),
     ENTRY(processResult), ENTRY(processImage),   ENTRY(terminateProcess),   ENTRY(processBlock),
     ENTRY(readMemory),    ENTRY(createJob),      ENTRY(assignToJob),        ENTRY(terminateJob),
-    ENTRY(listJob),       ENTRY(hasConsole),     ENTRY(catchConsoleEvents), ENTRY(takeConsoleEvents),
+    ENTRY(queryJob),      ENTRY(hasConsole),     ENTRY(catchConsoleEvents), ENTRY(takeConsoleEvents),
     ENTRY(breakGroup),    ENTRY(raiseConsoleEvent),
 };
 

@@ -26,7 +26,9 @@ export class Meter implements Disposable {
     this.artifact = artifact;
     this.timer = isatty(STDERR)
       ? every(DRAW_EVERY_MS, () => this.draw())
-      : every(LOG_EVERY_MS, () => log.info(`${doing} an artifact`, { artifact, ...this.state() }));
+      : every(LOG_EVERY_MS, () =>
+          log.info(`${doing} an artifact`, { artifact, ...this.state(), ...this.figures() }),
+        );
   }
 
   readonly add = (count: number): void => {
@@ -44,13 +46,30 @@ export class Meter implements Disposable {
     this[Symbol.dispose]();
     const { bytes, rate } = this.state();
     const took = `${this.seconds().toFixed(2)}s`;
-    this.log.info(`${did} an artifact`, { artifact: this.artifact, location, bytes, rate, took });
+    this.log.info(`${did} an artifact`, {
+      artifact: this.artifact,
+      location,
+      bytes,
+      rate,
+      took,
+      ...this.figures(),
+    });
   }
 
   [Symbol.dispose](): void {
     this.timer[Symbol.dispose]();
     if (this.isDrawn) show('');
     this.isDrawn = false;
+  }
+
+  private figures(): Fields {
+    const seconds = this.seconds();
+    return {
+      transferredBytes: this.done,
+      ...(this.total !== undefined && { totalBytes: this.total }),
+      bytesPerSecond: Math.round(this.done / seconds),
+      seconds: Number(seconds.toFixed(3)),
+    };
   }
 
   private state(): Fields & Record<'bytes' | 'rate', string> {

@@ -1,10 +1,29 @@
 import type { Environment } from '../base/environment.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
-import { GRACE_VARIABLE, SIDECAR_LOGS, STDERR_MESSAGE } from '../pod/settings.ts';
+import {
+  EXPLAIN,
+  GRACE_VARIABLE,
+  MASK_SECRETS,
+  PAUSE_ON_FAILURE,
+  PREFLIGHT,
+  SIDECAR_LOGS,
+  STATS,
+  STDERR_MESSAGE,
+} from '../pod/settings.ts';
 
 /** The emissary needs these, and controllers may set them on executor containers alone. */
-const SHARED = [GRACE_VARIABLE, STDERR_MESSAGE.variable, SIDECAR_LOGS.variable];
+const SHARED = [
+  STDERR_MESSAGE,
+  SIDECAR_LOGS,
+  EXPLAIN,
+  STATS,
+  PREFLIGHT,
+  MASK_SECRETS,
+  PAUSE_ON_FAILURE,
+]
+  .map(({ variable }) => variable)
+  .concat([GRACE_VARIABLE]);
 
 export function shareSettings(paths: Paths, env: Environment): void {
   for (const name of SHARED) {
@@ -17,10 +36,10 @@ export function shareSettings(paths: Paths, env: Environment): void {
   }
 }
 
-/** A container's own variable wins over a shared one. */
+/** A container's own variable wins over a shared one, except where it has to agree with `wait`. */
 export function withSharedSettings(paths: Paths, env: Environment): Environment {
   return (name) =>
-    env(name) === '' && SHARED.includes(name)
+    (env(name) === '' || name === PREFLIGHT.variable) && SHARED.includes(name)
       ? sharedVolume(paths).text(settingFile(paths, name))
       : env(name);
 }

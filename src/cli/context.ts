@@ -50,7 +50,7 @@ export function readContext(command: Command, defaultLevel: string): Context {
     ...bare,
     root,
     paths: podPaths(root, bare.container),
-    log: createLog(level, format),
+    log: createLog(level, format, env),
     logFlags: ['--loglevel', level, '--log-format', format],
     connectionFlags: new Map(
       [...given].filter(([name]) => CONNECTION_FLAGS.some((flag) => flag.name === name)),

@@ -3,7 +3,7 @@ import { STILL_RUNNING } from '../osspecific/host.ts';
 import { SIGKILL } from '../osspecific/signals.ts';
 import { exitCodeOfSignal } from '../pod/exit-codes.ts';
 import type { Inbox } from './inbox.ts';
-import type { Observer } from './relay.ts';
+import type { Tap } from './relay.ts';
 import { blockedWriteEnds, readEnds, Relay } from './relay.ts';
 
 /** For what the command left running, such as a `tee` with its last lines. Argo's executor gives up to as much. */
@@ -24,11 +24,11 @@ export class Attempt {
   private readonly relays: Relay[];
   private readonly outputs: Relay[];
 
-  constructor(host: Host, inbox: Inbox, command: Command, observe: Observer) {
+  constructor(host: Host, inbox: Inbox, command: Command, tap: (kind: string) => Tap) {
     this.host = host;
     this.inbox = inbox;
     this.command = command;
-    this.relays = command.streams.map((stream) => new Relay(host, stream, observe));
+    this.relays = command.streams.map((stream) => new Relay(host, stream, tap(stream.kind)));
     this.outputs = this.relays.filter((relay) => relay.stream.kind !== 'stdin');
   }
 
@@ -66,7 +66,9 @@ export class Attempt {
 
   private relay(timeoutMs: number): void {
     const reads = readEnds(this.relays.filter((relay) => !relay.hasBacklog()));
-    for (const signal of this.inbox.next(reads, blockedWriteEnds(this.relays), timeoutMs)) {
+    let limitMs = timeoutMs;
+    for (const relay of this.outputs) limitMs = Math.min(limitMs, relay.dueInMs());
+    for (const signal of this.inbox.next(reads, blockedWriteEnds(this.relays), limitMs)) {
       if (signal === SIGKILL) this.host.killDescendants();
       else this.command.signal(signal);
     }
@@ -81,6 +83,7 @@ export class Attempt {
         if (count === 0) break;
         taken += count;
       }
+      relay.finish();
     }
   }
 }

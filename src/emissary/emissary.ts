@@ -1,4 +1,4 @@
-import { reasonOf } from '../base/errors.ts';
+import { messageOf, reasonOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { announceStart, publishExit } from '../channel/life.ts';
 import type { Surroundings } from '../handover/send.ts';
@@ -6,6 +6,9 @@ import { Sender } from '../handover/send.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Host } from '../osspecific/host.ts';
 import { EXIT_ERROR, exitCodeOf, exitCodeOfSignal } from '../pod/exit-codes.ts';
+import { field, textOf } from '../base/json.ts';
+import { containerSpec } from '../pod/container.ts';
+import type { Features } from '../pod/settings.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder, outputsFolder } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';
@@ -15,15 +18,30 @@ import { Capture } from './capture.ts';
 import { awaitDependencies } from './dependencies.ts';
 import { Inbox } from './inbox.ts';
 import { awaitSupervisor, linkInputs, seeingThroughInputLinks } from './initless.ts';
+import { pauseForFile, pauseOnFailure } from './pause.ts';
+import { awaitPreflight } from './preflight.ts';
 import type { Outcome } from './retries.ts';
 import { ended, runWithRetries } from './retries.ts';
+import { formsOf } from './secret-forms.ts';
+import { findSecrets } from './secrets.ts';
 import type { EmissarySettings } from './settings.ts';
+import { Witness } from './witness.ts';
 
 export interface Emissary {
   host: Host;
   paths: Paths;
   settings: EmissarySettings;
   log: Log;
+}
+
+/** What the emissary has, once it knows the template. */
+interface Step {
+  template: Template;
+  features: Features;
+  isMain: boolean;
+  inbox: Inbox;
+  sender: Sender;
+  witness: Witness;
 }
 
 /** Runs the user's command and gives its exit code. Whatever happens, an exit code is published. */
@@ -34,13 +52,21 @@ export function runEmissary(emissary: Emissary, argv: Buffer[]): number {
   const inbox = new Inbox(host, paths, settings);
   let outcome = ended(EXIT_ERROR);
   let sender: Sender | undefined = undefined;
+  let witness: Witness | undefined = undefined;
   try {
     const template = awaitTemplate(emissary, inbox, argv);
     if (template === undefined) {
       outcome = stopped(inbox);
     } else {
-      sender = new Sender(surroundings(emissary, inbox), template);
-      outcome = runStep(emissary, inbox, template, sender, argv);
+      const features = settings.features(template);
+      const isMain = mainNames(template).includes(settings.container);
+      witness = createWitness(emissary, inbox, template, features, isMain);
+      if (features.preflight && isMain && !awaitPreflight(host, inbox, paths, settings.container)) {
+        outcome = stoppedBeforeStart(inbox, witness);
+      } else {
+        sender = new Sender(surroundings(emissary, inbox), template);
+        outcome = runStep(emissary, { template, features, isMain, inbox, sender, witness }, argv);
+      }
     }
     return outcome.exitCode;
   } catch (error) {
@@ -55,6 +81,7 @@ export function runEmissary(emissary: Emissary, argv: Buffer[]): number {
     host.killDescendants();
     outcome.finishLog();
     sender?.linger();
+    witness?.tellOfOutputs();
   }
 }
 
@@ -70,54 +97,93 @@ function awaitTemplate(emissary: Emissary, inbox: Inbox, argv: Buffer[]): Templa
   return template;
 }
 
-function runStep(
-  emissary: Emissary,
-  inbox: Inbox,
-  template: Template,
-  sender: Sender,
-  argv: Buffer[],
-): Outcome {
-  const settings = emissary.settings;
+function runStep(emissary: Emissary, step: Step, argv: Buffer[]): Outcome {
+  const { paths, settings, log } = emissary;
+  const { template, inbox, sender, witness } = step;
+  const pausing = { paths, container: settings.container, log, inbox };
   const span = settings.beginSpan();
   try {
-    if (!awaitDependencies(template.mains, settings.container, inbox)) return stopped(inbox);
+    if (!awaitDependencies(template.mains, settings.container, inbox))
+      return stoppedBeforeStart(inbox, witness);
     inbox.onStop = () => sender.noteStop();
-    if (!sender.restore((ms) => inbox.waitUntil(() => false, ms))) return stopped(inbox);
-    if (settings.pausesBefore && !pause(emissary, inbox, 'before')) return stopped(inbox);
-    const outcome = runCommand(emissary, inbox, template, sender, argv);
-    if (settings.pausesAfter) pause(emissary, inbox, 'after');
+    const mayStart =
+      sender.restore((ms) => inbox.waitUntil(() => false, ms)) &&
+      (!settings.pausesBefore || pauseForFile(pausing, 'before'));
+    if (!mayStart) return stoppedBeforeStart(inbox, witness);
+    const outcome = runAndStay(emissary, step, argv);
+    if (settings.pausesAfter) pauseForFile(pausing, 'after');
     return outcome;
   } finally {
     span.close();
   }
 }
 
-function runCommand(
-  emissary: Emissary,
-  inbox: Inbox,
-  template: Template,
-  sender: Sender,
-  argv: Buffer[],
-): Outcome {
-  const { host, paths, settings, log } = emissary;
+/** Stays after a failure, if that is asked for. */
+function runAndStay(emissary: Emissary, step: Step, argv: Buffer[]): Outcome {
+  const { paths, settings, log } = emissary;
+  const inbox = step.inbox;
+  const limitMs = step.features.pauseOnFailureMs;
+  const mayStay = (): boolean => limitMs > 0 && step.isMain && !inbox.isStopping();
+  const stay = (failure: string): void =>
+    pauseOnFailure(
+      { paths, container: settings.container, log, inbox },
+      settings.podName(),
+      failure,
+      limitMs,
+    );
+  try {
+    const outcome = runCommand(emissary, step, argv);
+    if (outcome.exitCode === 0 || !mayStay()) return outcome;
+    outcome.finishLog();
+    stay(`exit code ${outcome.exitCode}`);
+    return ended(outcome.exitCode);
+  } catch (error) {
+    if (mayStay()) stay(messageOf(error));
+    throw error;
+  }
+}
+
+function runCommand({ host, paths, settings, log }: Emissary, step: Step, argv: Buffer[]): Outcome {
+  const { template, features, isMain, inbox, sender, witness } = step;
+  const container = settings.container;
   const launch = host.locate({
     argv: withOffloadedArguments(argv, settings.argumentsFile, paths),
     script: paths.script,
-    scratch: containerFolder(paths, settings.container),
+    scratch: containerFolder(paths, container),
   });
-  const features = settings.features(template);
-  const isMain = mainNames(template).includes(settings.container);
-  const isLogged =
-    isMain || (template.sidecars.includes(settings.container) && features.sidecarLogs);
+  const isLogged = isMain || (template.sidecars.includes(container) && features.sidecarLogs);
+  const secrets: Buffer[] = features.maskSecrets
+    ? findSecrets(template, container, settings.variables())
+    : [];
   const capture = new Capture(paths, {
-    result: settings.wantsResult && template.yieldsResult && settings.container === MAIN,
+    result: settings.wantsResult && template.yieldsResult && container === MAIN,
     stderr: features.stderrMessage,
-    logOf: template.archivesLogs && isLogged ? settings.container : '',
+    logOf: template.archivesLogs && isLogged ? container : '',
+    secrets: secrets.flatMap((secret) => formsOf(secret)),
   });
-  const attempts = isMain ? template.attempts : 1;
-  const outcome = runWithRetries({ host, inbox, log, launch, capture, sender }, template, attempts);
-  if (outcome.exitCode !== 0) capture.explainFailure();
+  const job = { host, inbox, log, launch, capture, sender, witness };
+  const outcome = runWithRetries(job, template, isMain ? template.attempts : 1);
+  capture.maskMessage();
+  if (outcome.exitCode !== 0) witness.tell(capture.lastWords());
   return outcome;
+}
+
+function createWitness(
+  { host, paths, settings }: Emissary,
+  inbox: Inbox,
+  template: Template,
+  features: Features,
+  isMain: boolean,
+): Witness {
+  const container = settings.container;
+  const policy = textOf(field(containerSpec(template, container), 'terminationMessagePolicy'));
+  return new Witness(host.accounts(paths.cgroups), paths, inbox, {
+    container,
+    isMain,
+    // Any message of ours would take the place of the log's end.
+    explains: features.explain && policy !== 'FallbackToLogsOnError',
+    measures: features.stats && isMain,
+  });
 }
 
 function surroundings({ host, paths, settings, log }: Emissary, inbox: Inbox): Surroundings {
@@ -137,11 +203,9 @@ function surroundings({ host, paths, settings, log }: Emissary, inbox: Inbox): S
   };
 }
 
-/** Waits for the user to make a file. False if the step is told to end first. */
-function pause({ paths, settings, log }: Emissary, inbox: Inbox, name: string): boolean {
-  const file = `${containerFolder(paths, settings.container)}/${name}`;
-  log.info('paused until a file is made', { file });
-  return inbox.waitUntil(() => sharedVolume(paths).has(file), Infinity);
+function stoppedBeforeStart(inbox: Inbox, witness: Witness): Outcome {
+  witness.tellOfStopBeforeStart();
+  return stopped(inbox);
 }
 
 function stopped(inbox: Inbox): Outcome {

@@ -18,6 +18,8 @@ export class Inbox {
   /** The first signal that asked the step to end, or 0. */
   endingSignal = 0;
   isKilled = false;
+  /** Whether it was the end of the main containers that stopped this sidecar. */
+  hasOutlivedMains = false;
   /** The `performance.now()` at which the grace period ends. Infinity unless one is running. */
   killAt = Infinity;
   /** Called before the command gets the first SIGTERM or SIGKILL. */
@@ -119,7 +121,10 @@ export class Inbox {
     const ended = this.outlived.filter(
       (main) => hasEnded(main.peer.state()) && !main.handover.stays(main.peer, false),
     );
-    if (ended.length > 0 && ended.length === this.outlived.length) signals.push(SIGTERM);
+    if (ended.length > 0 && ended.length === this.outlived.length) {
+      if (!this.isStopping()) this.hasOutlivedMains = true;
+      signals.push(SIGTERM);
+    }
     return signals;
   }
 

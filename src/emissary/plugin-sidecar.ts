@@ -6,6 +6,7 @@ import { WAIT } from '../pod/template.ts';
 import { Attempt } from './attempt.ts';
 import type { Emissary } from './emissary.ts';
 import { Inbox } from './inbox.ts';
+import { untouched } from './relay.ts';
 
 /**
  * Runs an artifact plugin's server until `wait` asks it to end. Signals from the controller and the
@@ -25,7 +26,7 @@ export function runPluginSidecar({ host, paths, settings, log }: Emissary, argv:
     if (argv.length === 0) throw new Error("artifact-plugin-sidecar needs the server's command");
     const launch = host.locate({ argv, script: paths.script, scratch: folder });
     const command = host.start(launch, { stdout: false, stderr: false });
-    const attempt = new Attempt(host, inbox, command, (_kind, _data) => {});
+    const attempt = new Attempt(host, inbox, command, (_kind) => untouched());
     exitCode = attempt.run(() => Infinity);
     attempt.finishLog();
   } finally {

@@ -2,11 +2,13 @@ import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import type { Sender } from '../handover/send.ts';
 import type { Host, Launch } from '../osspecific/host.ts';
+import { STILL_RUNNING } from '../osspecific/host.ts';
 import { EXIT_ERROR } from '../pod/exit-codes.ts';
 import type { Template } from '../pod/template.ts';
 import { Attempt } from './attempt.ts';
 import type { Capture } from './capture.ts';
 import type { Inbox } from './inbox.ts';
+import type { Witness } from './witness.ts';
 
 export interface Job {
   host: Host;
@@ -15,6 +17,7 @@ export interface Job {
   launch: Launch;
   capture: Capture;
   sender: Sender;
+  witness: Witness;
 }
 
 export interface Outcome {
@@ -48,11 +51,17 @@ function runOnceOrWarn(job: Job): Outcome {
 
 function runOnce(job: Job): Outcome {
   if (job.capture.writesFiles()) job.log.info('capturing logs', {});
+  job.witness.begin();
   const command = job.host.start(job.launch, job.capture.observed);
-  const attempt = new Attempt(job.host, job.inbox, command, (kind, data) =>
-    job.capture.observe(kind, data),
-  );
-  const exitCode = attempt.run(() => job.sender.whileRunning(job.inbox.isStopping()));
+  const attempt = new Attempt(job.host, job.inbox, command, (kind) => job.capture.tap(kind));
+  let wasRunning = true;
+  const exitCode = attempt.run(() => {
+    // A stop that reaches only what the command left behind is not why it ended.
+    if (wasRunning) job.witness.whileRunning();
+    wasRunning = command.exitCode() === STILL_RUNNING;
+    return job.sender.whileRunning(job.inbox.isStopping());
+  });
+  job.witness.end(exitCode, command.wasSignalled());
   job.sender.noteEnd(exitCode, command.wasSignalled());
   job.log.debug('the command ended', { exitCode: String(exitCode) });
   return { exitCode, finishLog: () => attempt.finishLog() };

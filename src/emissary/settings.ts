@@ -1,4 +1,5 @@
 import type { Environment } from '../base/environment.ts';
+import { POD_NAME, readNote } from '../channel/notes.ts';
 import { withSharedSettings } from '../channel/settings.ts';
 import { emissaryTemplateText, parseTemplate } from '../channel/template.ts';
 import type { Paths } from '../pod/paths.ts';
@@ -24,6 +25,8 @@ export interface EmissarySettings {
   graceMs: () => number;
   features: (template: Template) => Features;
   beginSpan: () => ContainerSpan;
+  podName: () => string;
+  variables: () => Map<string, string>;
 }
 
 export function readEmissarySettings(env: Environment, paths: Paths): EmissarySettings {
@@ -40,5 +43,14 @@ export function readEmissarySettings(env: Environment, paths: Paths): EmissarySe
     graceMs: () => readGraceMs(shared),
     features: (template) => readFeatures(shared, template),
     beginSpan: () => beginSpan('runMainContainer', env, paths),
+    podName: () => {
+      const noted = readNote(paths, POD_NAME);
+      return noted === '' ? env('HOSTNAME') : noted;
+    },
+    variables: () => {
+      const variables = new Map<string, string>();
+      for (const each of Object.keys(process.env)) variables.set(each, env(each));
+      return variables;
+    },
   };
 }

@@ -3,6 +3,7 @@ import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import { makeFolder, publishFile } from '../base/files.ts';
 import { prepareContainer } from '../channel/life.ts';
+import { leaveNote, POD_NAME } from '../channel/notes.ts';
 import { shareSettings } from '../channel/settings.ts';
 import { publishFailure, publishStatus, READY, RUNNING } from '../channel/status.ts';
 import { parseTemplate, templateFile, templateText } from '../channel/template.ts';
@@ -56,6 +57,8 @@ function layOutPod(settings: InitSettings, paths: Paths, installer: Installer): 
   reserveStates(paths, template);
   shared.publish(templateFile(paths), Buffer.from(settings.templateText), 0o444);
   shareSettings(paths, settings.env);
+  if (settings.features.pauseOnFailureMs > 0)
+    leaveNote(paths, POD_NAME, settings.env('ARGO_POD_NAME'));
   if (template.script !== undefined) {
     makeFolder(dirname(paths.script));
     publishFile(paths.script, Buffer.from(template.script), 0o755);

@@ -1,6 +1,7 @@
 // What the emissary and `init` need of an operating system. These are records of functions,
 // because the shim's compiler can't pass a class instance as an interface.
 import type { Beneath } from './beneath.ts';
+import type { Accounts } from './usage.ts';
 
 export const STDOUT = 1;
 export const STDERR = 2;
@@ -49,6 +50,8 @@ export interface Host {
   link: (target: string, path: string) => void;
   /** Of the last modification, in seconds since 1970. */
   setTime: (path: string, seconds: number) => void;
+  /** `cgroups` is where Linux has them mounted. */
+  accounts: (cgroups: string) => Accounts;
   files: Files;
   /** Without these, output artifacts are handed over as files. */
   pipes?: Pipes;

@@ -78,7 +78,7 @@ export function readInterval({ subject, text }: Annotation): number {
   return ms;
 }
 
-function readFlag(annotation: Annotation): boolean {
+export function readFlag(annotation: Annotation): boolean {
   if (['', 'true', 'false'].includes(annotation.text)) return annotation.text === 'true';
   throw refusal(annotation.subject, annotation.text, 'is neither true nor false');
 }

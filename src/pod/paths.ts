@@ -13,6 +13,7 @@ export interface Paths {
   secrets: string;
   temporary: string;
   terminationLog: string;
+  cgroups: string;
 }
 
 /** `root` is empty in a pod. Under a scratch folder, all containers share one file system. */
@@ -25,6 +26,7 @@ export function podPaths(root: string, container: string): Paths {
     annotations: `${root}/argo/podmetadata/annotations`,
     inputArtifacts: `${root}/argo/inputs/artifacts`,
     secrets: `${root}/argo/secret`,
+    cgroups: `${root}/sys/fs/cgroup`,
     temporary: `${root}/tmp`,
     terminationLog: root === '' ? '/dev/termination-log' : `${root}/${container}.termination-log`,
   };

@@ -1,8 +1,7 @@
 import type { Environment } from '../base/environment.ts';
-import { quote } from '../base/errors.ts';
-import { field, textOf } from '../base/json.ts';
 import { parseInteger } from '../base/numbers.ts';
-import { annotationOf, readInterval } from './artifact-options.ts';
+import type { Annotation } from './artifact-options.ts';
+import { annotationOf, readFlag, readInterval } from './artifact-options.ts';
 import type { Template } from './template.ts';
 
 /** An opt-in feature, set for the cluster by a variable or for one template by an annotation. */
@@ -40,6 +39,20 @@ const RESOURCE_WATCH: Switch = {
   variable: 'ARGOEXEC_RESOURCE_WATCH',
   annotation: 'argoexec-ts/resource-watch',
 };
+export const EXPLAIN: Switch = { variable: 'ARGOEXEC_EXPLAIN', annotation: 'argoexec-ts/explain' };
+export const STATS: Switch = { variable: 'ARGOEXEC_STATS', annotation: 'argoexec-ts/stats' };
+export const PREFLIGHT: Switch = {
+  variable: 'ARGOEXEC_PREFLIGHT',
+  annotation: 'argoexec-ts/preflight',
+};
+export const MASK_SECRETS: Switch = {
+  variable: 'ARGOEXEC_MASK_SECRETS',
+  annotation: 'argoexec-ts/mask-secrets',
+};
+export const PAUSE_ON_FAILURE: Switch = {
+  variable: 'ARGOEXEC_PAUSE_ON_FAILURE',
+  annotation: 'argoexec-ts/pause-on-failure',
+};
 /** An annotation of ours that is neither here nor an artifact's option gets a warning. */
 export const SWITCHES = [
   STDERR_MESSAGE,
@@ -49,6 +62,11 @@ export const SWITCHES = [
   STRICT_OUTPUTS,
   SYNC_LOGS,
   RESOURCE_WATCH,
+  EXPLAIN,
+  STATS,
+  PREFLIGHT,
+  MASK_SECRETS,
+  PAUSE_ON_FAILURE,
 ];
 
 /** The opt-in features of one step. */
@@ -62,6 +80,13 @@ export interface Features {
   /** 0 unless logs are saved while the command runs. */
   syncLogsMs: number;
   resourceWatch: boolean;
+  /** The one that is on by default. */
+  explain: boolean;
+  stats: boolean;
+  preflight: boolean;
+  maskSecrets: boolean;
+  /** 0 unless a failed command's container stays. */
+  pauseOnFailureMs: number;
 }
 
 const DEFAULT_GRACE_SECONDS = 30;
@@ -73,8 +98,16 @@ export function readFeatures(env: Environment, template: Template): Features {
     executorLogs: isOn(EXECUTOR_LOGS, env, template) && template.archivesLogs,
     optionalLogs: isOn(OPTIONAL_LOGS, env, template),
     strictOutputs: isOn(STRICT_OUTPUTS, env, template),
-    syncLogsMs: intervalOf(SYNC_LOGS, env, template),
     resourceWatch: isOn(RESOURCE_WATCH, env, template),
+    syncLogsMs: readInterval(settingOf(SYNC_LOGS, env, template)),
+    explain: settingOf(EXPLAIN, env, template).text === '' || isOn(EXPLAIN, env, template),
+    // A resource or data template has no command of the user's, and may have no `wait`.
+    stats: isOn(STATS, env, template) && !template.runsExecutor,
+    preflight: isOn(PREFLIGHT, env, template) && !template.runsExecutor,
+    maskSecrets: isOn(MASK_SECRETS, env, template),
+    pauseOnFailureMs: template.runsExecutor
+      ? 0
+      : readInterval(settingOf(PAUSE_ON_FAILURE, env, template)),
   };
 }
 
@@ -84,23 +117,13 @@ export function readGraceMs(env: Environment): number {
   return (seconds > 0 ? seconds : DEFAULT_GRACE_SECONDS) * 1000;
 }
 
-/** The annotation wins over the variable. */
 function isOn(feature: Switch, env: Environment, template: Template): boolean {
-  const annotations = field(field(template.json, 'metadata'), 'annotations');
-  const annotated = textOf(field(annotations, feature.annotation));
-  return annotated === ''
-    ? parseSwitch(feature.variable, env(feature.variable))
-    : parseSwitch(`annotation ${feature.annotation}`, annotated);
+  return readFlag(settingOf(feature, env, template));
 }
 
-function intervalOf(feature: Switch, env: Environment, template: Template): number {
+/** The annotation wins over the variable. */
+function settingOf(feature: Switch, env: Environment, template: Template): Annotation {
   const annotated = annotationOf(template.json, feature.annotation);
   const variable = { subject: feature.variable, text: env(feature.variable).trim() };
-  return readInterval(annotated.text === '' ? variable : annotated);
-}
-
-function parseSwitch(subject: string, text: string): boolean {
-  if (text === 'true') return true;
-  if (text === '' || text === 'false') return false;
-  throw new Error(`${subject}: ${quote(text)} is neither true nor false`);
+  return annotated.text === '' ? variable : annotated;
 }

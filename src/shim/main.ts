@@ -39,7 +39,11 @@ function main(): number {
     // `init` leaves a copy of the Node program only if it finds an input for a plugin to load.
     if (line.command === 'artifact-plugin-init' && !line.wantsHelp) return 0;
     if (!isOwn) return describeSelf(line);
-    log = createLog(line.flags.get('loglevel') ?? 'info', line.flags.get('log-format') ?? 'text');
+    log = createLog(
+      line.flags.get('loglevel') ?? 'info',
+      line.flags.get('log-format') ?? 'text',
+      env,
+    );
     if (line.mistake !== '') throw new Error(line.mistake);
     return runOwnCommand(line, all, paths, log);
   } catch (error) {

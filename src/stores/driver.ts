@@ -53,6 +53,8 @@ export interface Multipart {
   threshold?: number;
   /** How many parts of one object may be under way. With 1 they go in order. */
   parallelism: number;
+  /** Whether `begin` sends nothing, so that the store first hears of an upload with its first part. */
+  beginsUnasked?: boolean;
   /** `size` is the expected one. Undefined if the object has to go in one request after all. */
   begin: (key: string, size: number, options: WriteOptions) => Promise<Upload | undefined>;
   /** An upload whose parts follow the object's present `size` bytes. Undefined if that can't be. */

@@ -67,6 +67,8 @@ export interface Store {
     size: number,
     options?: WriteOptions,
   ) => Promise<boolean>;
+  /** Throws what a write to `key` would, but makes no object. False if the store has no way to tell. */
+  probe: (key: string) => Promise<boolean>;
   /** False if a second write to one key is known to be refused. It never fails. */
   canReplace: () => Promise<boolean>;
   /** A missing object is no error. */

@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.ts';
 import { every } from '../base/timers.ts';
+import { noteLoadingTime } from '../channel/notes.ts';
 import { publishFailure, publishStatus, READY, RUNNING } from '../channel/status.ts';
 import type { StopSignals } from '../osspecific/platform.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
@@ -22,7 +23,9 @@ export async function supervise(
   const signal = AbortSignal.any([needless.signal, signals.stop, signals.kill]);
   const loading = async (): Promise<void> => {
     try {
+      const startedAt = performance.now();
       await load(step, signal);
+      if (step.features.stats) noteLoadingTime(step.paths, startedAt);
       publishStatus(step.paths, READY);
       isReady = true;
     } catch (error) {

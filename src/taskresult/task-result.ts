@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
@@ -17,6 +18,7 @@ export class TaskResult {
   private readonly log: Log;
   private wanted: Report = { outputs: {}, isComplete: false };
   private problems: string[] = [];
+  private lastFailure = 'the API server has not answered';
   private syncing: Promise<void> | undefined;
   /** While the command runs there is no reason to give up. */
   private giveUpAt = Infinity;
@@ -30,6 +32,21 @@ export class TaskResult {
   /** Starts to create the result, marked incomplete, so that the controller waits for it. */
   open(): void {
     this.syncing ??= this.sync();
+  }
+
+  /** Writes twice, which takes both `create` and `patch`. Gives why it couldn't before `limit`. */
+  async confirm(limit: AbortSignal): Promise<string | undefined> {
+    const over = once(limit, 'abort');
+    for (let writes = 0; writes < 2 && !limit.aborted; writes++) {
+      this.open();
+      await Promise.race([this.syncing, over]);
+      if (this.problems.length > 0) return this.problems[0];
+    }
+    return limit.aborted ? this.lastFailure : undefined;
+  }
+
+  outputs(): Outputs {
+    return this.wanted.outputs;
   }
 
   report(news: Partial<Omit<Report, 'isComplete'>>): void {
@@ -79,6 +96,7 @@ export class TaskResult {
       try {
         return await this.write({ ...report, outputs });
       } catch (error) {
+        this.lastFailure = messageOf(error);
         const shrunk = isTooLarge(error) ? withoutLargestValue(outputs) : undefined;
         if (shrunk === undefined) throw error;
         outputs = shrunk.outputs;

@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.ts';
 import type { Acknowledgement } from '../channel/execution.ts';
+import { leaveNote, STOP_REASON } from '../channel/notes.ts';
 import { SIGTERM } from '../osspecific/signals.ts';
 import { formatDeadline, NO_DEADLINE, parseExecution, TERMINATE_NOW } from '../pod/execution.ts';
 import { Annotation } from './annotation.ts';
@@ -90,6 +91,8 @@ class Monitor implements DeadlineMonitor {
     const message = this.deadline === TERMINATE_NOW ? TERMINATED : EXCEEDED;
     this.step.log.info(message, { deadline: formatDeadline(this.deadline) });
     this.message.set('deadline', message);
+    const reason = message === TERMINATED ? 'terminated by an operator' : 'stopped at its deadline';
+    leaveNote(this.step.paths, STOP_REASON, reason);
     this.mains.signal(SIGTERM, 'pending', 'running');
     this.ending.abort();
   }

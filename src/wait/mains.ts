@@ -42,6 +42,12 @@ export class Mains implements Disposable {
       .map((peer) => peer.name);
   }
 
+  /** Undefined unless it has exited. */
+  exitCodeOf(container: string): number | undefined {
+    const state = this.peers.find((peer) => peer.name === container)?.state();
+    return state?.phase === 'exited' ? state.exitCode : undefined;
+  }
+
   phaseOfMain(): Phase {
     return this.peers.find((peer) => peer.name === MAIN)?.state().phase ?? 'exited';
   }

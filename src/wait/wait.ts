@@ -1,11 +1,13 @@
 import { messageOf, quote } from '../base/errors.ts';
 import { every } from '../base/timers.ts';
+import type { Phase } from '../channel/life.ts';
 import type { StopSignals } from '../osspecific/platform.ts';
 import { hasUploads } from '../pod/template.ts';
 import type { Outputs } from '../taskresult/report.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import { traced } from '../tracing/span.ts';
 import { monitorDeadline } from './deadline.ts';
+import { describeKilled, noteFateOfOutputs } from './explain.ts';
 import { Mains } from './mains.ts';
 import { TerminationMessage } from './message.ts';
 import { warnOfIdleAnnotations } from './outputs/misspelt.ts';
@@ -59,19 +61,41 @@ async function seeToEnd(
   using deadline = monitorDeadline(step, mains, message);
   using _progress = reportProgress(step, result);
   using _unsaved = uploads && noteUnsaved(uploads, stop, message);
+  const { features } = step;
+  using preflight = features.preflight
+    ? (await import('./preflight.ts')).startPreflight(step, result)
+    : undefined;
+  using stats = features.stats
+    ? (await import('./stats/stats.ts')).keepStats(step, mains)
+    : undefined;
   await traced('waitWorkload', async () => {
     if (await mains.untilEnded(stop, kill, deadline.exceeded)) return;
     if (mains.named('running').length > 0) uploads?.saveEarly();
     await windDown(step, mains, report, kill);
   });
-  for (const container of mains.named('lost')) {
-    step.log.warn('a container was killed before it could report an exit code', { container });
-  }
-  const main = mains.phaseOfMain();
+  const killed = describeKilled(step, mains);
+  message.set('killed', killed.join('; '));
+  const refusal = await preflight?.end();
+  const savingSince = performance.now();
+  const lost = await saveOutputs(step, result, refusal ? 'pending' : mains.phaseOfMain(), uploads);
+  noteFateOfOutputs(step, mains, result.outputs(), lost);
+  const figures = (await stats?.save(performance.now() - savingSince)) ?? [];
+  if (figures.length > 0)
+    report({ artifacts: [...(result.outputs().artifacts ?? []), ...figures] });
+  return [...(refusal ?? []), ...(lost.length > 0 ? killed : []), ...lost];
+}
+
+/** Gives what was lost, and why. */
+async function saveOutputs(
+  step: Step,
+  result: TaskResult,
+  main: Phase,
+  uploads: Uploads | undefined,
+): Promise<string[]> {
   const { outputs, problems } = await traced('captureScriptResult', () =>
     collectValues(step, main),
   );
-  report(outputs);
+  result.reportOutputs(outputs);
   for (const { name, value } of outputs.parameters ?? []) {
     if (!String(value).includes('\uFFFD')) continue;
     step.log.warn('a parameter holds U+FFFD, which stands for bytes that are no text', { name });

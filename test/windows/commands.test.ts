@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { POWERSHELL } from '../../scripts/build/windows-tests.ts';
+import { annotated } from '../support/features.ts';
 import { seeded } from '../support/process.ts';
 import { isComplete, parameterOutputs, valuesOf } from '../support/task-result.ts';
 import { windowsPod } from './support/pod.ts';
@@ -18,6 +19,15 @@ describe.concurrent('the emissary', () => {
     const pod = await windowsPod(t);
     expect(await pod.emissary(['probe', ...args]).exited()).toBe(code);
     expect(pod.read('var/run/argo/ctr/main/exitcode')).toBe(String(code));
+  });
+
+  test('names a crash, and masks a secret', async (t) => {
+    const container = { env: [{ name: 'TOKEN', valueFrom: { secretKeyRef: {} } }] };
+    const pod = await windowsPod(t, { ...annotated('mask-secrets'), container });
+    const main = pod.emissary(['probe', 'args', 'a', 'hunter2'], { env: { TOKEN: 'hunter2' } });
+    expect(wordsOf(await main.ended())).toEqual(['a', '***']);
+    await pod.emissary(['probe', 'crash']).exited();
+    expect(pod.read('main.termination-log')).toMatch(/^crashed with an access violation after/);
   });
 
   test('delivers any arguments intact', async (t) => {

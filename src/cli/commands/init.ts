@@ -1,3 +1,4 @@
+import { noteLoadingTime } from '../../channel/notes.ts';
 import { withArchivedCopy } from '../../channel/own-log.ts';
 import { readInitSettings, runInit } from '../../init/init.ts';
 import type { Installer } from '../../osspecific/host.ts';
@@ -19,8 +20,10 @@ export async function init(context: Context): Promise<void> {
   const signal = listenForEnd(context, 'init');
   const log = features.executorLogs ? withArchivedCopy(context.log, paths, 'init') : context.log;
   const { loadForInit } = await import('../../init/inputs.ts');
+  const startedAt = performance.now();
   const stores = createStoreContext({ paths, env, log }, signal);
   await loadForInit(template, { ...stores, readConfigMap: configMapReader(context) });
+  if (features.stats) noteLoadingTime(paths, startedAt);
 }
 
 /** Lays the pod out, unless the shim has done that and then started us. Disposal ends the span. */

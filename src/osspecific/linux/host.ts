@@ -2,6 +2,7 @@ import { chmodSync, copyFileSync, renameSync, rmSync } from 'node:fs';
 import { reasonOf } from '../../base/errors.ts';
 import type { Host, Installer, Wake } from '../host.ts';
 import { SIGCHLD, SIGTERM, SIGURG } from '../signals.ts';
+import { cgroupAccounts } from './cgroup.ts';
 import { Children } from './children.ts';
 import { linuxFiles, linuxPipes } from './files.ts';
 import { fifoSigns } from './life-signs.ts';
@@ -68,6 +69,7 @@ export function createLinuxHost(searchPath: string): Host {
     setTime: (path, seconds) => {
       check(`set the time of ${path}`, sys_set_time(cString(path), seconds | 0));
     },
+    accounts: cgroupAccounts,
     files: linuxFiles,
     pipes: linuxPipes,
   };

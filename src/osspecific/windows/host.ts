@@ -6,6 +6,7 @@ import type { Command, Host, Launch, Observed, Stream, Wake } from '../host.ts';
 import { STDERR, STDOUT } from '../host.ts';
 import { nodeFiles } from '../node-files.ts';
 import { SIGTERM } from '../signals.ts';
+import { jobAccounts } from './accounts.ts';
 import { KEYBOARD_EVENTS, STOP_EVENTS } from './console-events.ts';
 import { fileSigns } from './life-signs.ts';
 import { locate } from './locate.ts';
@@ -64,6 +65,7 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
   return {
     signs: fileSigns,
     files: nodeFiles,
+    accounts: () => jobAccounts(trees),
     setTime: (path, seconds) => utimesSync(path, seconds, seconds),
     prepareSign: () => 0,
     watch: (folder) => {

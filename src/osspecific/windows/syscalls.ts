@@ -45,8 +45,8 @@ export interface Syscalls {
   createJob: (limitFlags: number) => number;
   assignToJob: (job: number, process: number) => number;
   terminateJob: (job: number, exitCode: number) => number;
-  /** Fills `into` with a JOBOBJECT_BASIC_PROCESS_ID_LIST. */
-  listJob: (job: number, into: Buffer) => number;
+  /** Fills `into` with the record of that JOBOBJECTINFOCLASS. */
+  queryJob: (job: number, kind: number, into: Buffer) => number;
 
   hasConsole: () => number;
   /** Takes a bit for each event, and gives a handle that is signalled when one arrives. */

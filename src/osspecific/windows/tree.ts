@@ -19,6 +19,7 @@ const KILLED = exitCodeOfSignal(SIGKILL);
 const KILL_LIMIT_MS = 1000;
 const TASKKILL_LIMIT_MS = 5000;
 const LARGEST_TREE = 4096;
+const PROCESS_ID_LIST = { kind: 3, bytes: 8 + 8 * LARGEST_TREE };
 
 /** One run of the command, with all that it starts. Its job ends it when the emissary dies. */
 export class Tree {
@@ -104,11 +105,17 @@ export class Tree {
     while (this.members().length > 0 && performance.now() < endAt) pause(2);
   }
 
+  /** One of its job's records. Undefined if the system doesn't give it. */
+  query({ kind, bytes }: { kind: number; bytes: number }): Buffer | undefined {
+    const record = Buffer.alloc(bytes);
+    return this.job !== undefined && this.sys.queryJob(this.job, kind, record) >= 0
+      ? record
+      : undefined;
+  }
+
   members(): number[] {
-    const list = Buffer.alloc(8 + 8 * LARGEST_TREE);
-    if (this.job === undefined || this.sys.listJob(this.job, list) < 0) {
-      return this.hasLeaderEnded() ? [] : [this.pid];
-    }
+    const list = this.query(PROCESS_ID_LIST);
+    if (list === undefined) return this.hasLeaderEnded() ? [] : [this.pid];
     const pids = Array.from({ length: list.readUInt32LE(4) }, (_, at) =>
       pointerAt(list, 8 + 8 * at),
     );

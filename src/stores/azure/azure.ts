@@ -67,6 +67,7 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
       threshold: 256 * MIB,
       maxParts: 50_000,
       parallelism: 8,
+      beginsUnasked: true,
       begin: async (key, _size, options) => beginBlocks(session, key, options),
       extend: (key, size, options) => extendBlocks(session, key, size, options),
     },

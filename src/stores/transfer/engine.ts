@@ -61,6 +61,7 @@ export function createStore(
       ),
     append: (key, keptBytes, tail, size, options = {}) =>
       append(transfer, storedKey(key, false), keptBytes, tail, size, options),
+    probe: async (key) => (await import('./probe.ts')).probe(transfer, storedKey(key, false)),
     canReplace: async () => (await (replaces ??= canReplace?.().catch(() => true))) ?? true,
     remove: async (key) => {
       if (!remove) throw new Error('this kind of store has no way to delete');

@@ -18,9 +18,8 @@ import type { Plan } from './output.ts';
 
 export function planArtifact(step: Step, artifact: ArtifactEntry, source: Source): Plan {
   const { json, name, path, isOptional, level, format = 'tar' } = readSpec(artifact);
-  const base = /^\.{0,2}$/.test(basename(path)) ? name : basename(path);
+  const base = baseNameOf(artifact);
   const isOnVolume = placeOnVolume(path, step.template, step.paths) !== undefined;
-  const fileName = { tar: `${name}.tgz`, zip: `${name}.zip`, none: base }[format];
   // As Argo's executor names it.
   const rootName = (isFolder: boolean): string =>
     format === 'zip' && isFolder && !isOnVolume ? name : base;
@@ -31,8 +30,18 @@ export function planArtifact(step: Step, artifact: ArtifactEntry, source: Source
     source,
     when: artifact.options.when,
     packing: { format, level, rootName },
-    locate: () => locate(step, json, name, fileName, storeOptionsOf(artifact.options)),
+    locate: () => locate(step, json, name, fileNameOf(artifact), storeOptionsOf(artifact.options)),
   };
+}
+
+/** Under the archive location, for an artifact that has no key. */
+export function fileNameOf(artifact: ArtifactEntry): string {
+  const { name, format = 'tar' } = readSpec(artifact);
+  return { tar: `${name}.tgz`, zip: `${name}.zip`, none: baseNameOf(artifact) }[format];
+}
+
+function baseNameOf({ name, path }: ArtifactEntry): string {
+  return /^\.{0,2}$/.test(basename(path)) ? name : basename(path);
 }
 
 export function planLog(step: Step, container: string): Plan {
@@ -44,11 +53,19 @@ export function planLog(step: Step, container: string): Plan {
     isOptional: false,
     source: logSource(step.paths, container),
     packing: { format: 'none', level: 0, rootName: () => name },
-    locate: () =>
-      locate(step, { value: {}, at: name }, name, `${container}.log`, {}),
+    locate: () => locate(step, { value: {}, at: name }, name, `${container}.log`, {}),
     when: 'always',
     ...(isLive && { save: liveLogSaver(step.paths, container) }),
   };
+}
+
+/** For a file that the executor makes itself. */
+export function locateGenerated(
+  step: Step,
+  name: string,
+  fileName: string,
+): ReturnType<Plan['locate']> {
+  return locate(step, { value: {}, at: name }, name, fileName, {});
 }
 
 async function locate(

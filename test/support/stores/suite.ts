@@ -63,6 +63,20 @@ export function storeSuite({
     return { proxy, pod, store: { ...opened, write }, key: root + randomUUID() };
   }
 
+  test('a probe makes and harms no object, and meets the refusal that a write would', async (t) => {
+    const { store, proxy, key } = await setUp(t);
+    await put(store, key, 'old');
+    const canTell = await store.probe(key);
+    expect([await store.probe(`${key}-new`), await fetchText(store, key)]).toEqual([
+      hasFolders,
+      'old',
+    ]);
+    expect(await store.stat(`${key}-new`)).toBeUndefined();
+    if (openUploads) expect(await openUploads(key)).toBe(0);
+    proxy.fault = () => ({ status: 403 });
+    if (canTell) await expect(store.probe(key)).rejects.toThrow('403');
+  });
+
   test.for([0, 1, partSize, 2 * partSize, LARGE.length])('gives back %i bytes', async (size, t) => {
     const { store, key } = await setUp(t);
     const bytes = LARGE.subarray(0, size);

@@ -1,0 +1,73 @@
+import type { Sample } from '../channel/samples.ts';
+import { SampleWriter } from '../channel/samples.ts';
+import type { Accounts, Limits, Usage } from '../osspecific/usage.ts';
+import { UNKNOWN } from '../osspecific/usage.ts';
+import type { Paths } from '../pod/paths.ts';
+
+const SAMPLE_EVERY_MS = 1000;
+/** The emissary wakes twice a second anyway, and no wake is added for a sample. */
+const EARLY_BY_MS = 100;
+/** A pod's limits can be changed while it runs. */
+const LIMITS_EVERY_MS = 10_000;
+
+/** Measures the container while its command runs, and leaves each sample for `wait`. */
+export class Sampler {
+  private readonly accounts: Accounts;
+  private readonly writer: SampleWriter;
+  private readonly startedAt = performance.now();
+  private readonly first: Usage;
+  private previous: Usage;
+  private limits: Limits;
+  private peakBytes = UNKNOWN;
+  private sampledAt = -Infinity;
+  private limitsReadAt = performance.now();
+
+  constructor(accounts: Accounts, paths: Paths, container: string) {
+    this.accounts = accounts;
+    this.writer = new SampleWriter(paths, container);
+    this.first = accounts.usage();
+    this.previous = this.first;
+    this.limits = accounts.limits();
+  }
+
+  isDue(): boolean {
+    return performance.now() - this.sampledAt >= SAMPLE_EVERY_MS - EARLY_BY_MS;
+  }
+
+  take(): Sample {
+    const now = performance.now();
+    const usage = this.sampledAt < 0 ? this.first : this.accounts.usage();
+    if (now - this.limitsReadAt >= LIMITS_EVERY_MS) {
+      this.limits = this.accounts.limits();
+      this.limitsReadAt = now;
+    }
+    this.peakBytes = Math.max(this.peakBytes, peakBetween(this.previous, usage));
+    this.previous = usage;
+    this.sampledAt = now;
+    const sample: Sample = {
+      seconds: (now - this.startedAt) / 1000,
+      memoryBytes: usage.memoryBytes,
+      cacheBytes: usage.cacheBytes,
+      peakMemoryBytes: this.peakBytes,
+      memoryLimitBytes: this.limits.memoryBytes,
+      cpuSeconds: since(this.first.cpuSeconds, usage.cpuSeconds),
+      throttledSeconds: since(this.first.throttledSeconds, usage.throttledSeconds),
+      cpuLimitCores: this.limits.cpuCores,
+      readBytes: since(this.first.readBytes, usage.readBytes),
+      writtenBytes: since(this.first.writtenBytes, usage.writtenBytes),
+    };
+    this.writer.write(sample);
+    return sample;
+  }
+}
+
+/** The system's own peak catches a burst between two samples, but has the cache in it. */
+function peakBetween(before: Usage, after: Usage): number {
+  if (after.peakBytes <= before.peakBytes) return after.memoryBytes;
+  const cacheBytes = Math.max(before.cacheBytes, after.cacheBytes, 0);
+  return Math.max(after.memoryBytes, after.peakBytes - cacheBytes);
+}
+
+function since(first: number, value: number): number {
+  return value < 0 ? UNKNOWN : Math.max(value - Math.max(first, 0), 0);
+}

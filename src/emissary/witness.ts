@@ -1,0 +1,140 @@
+import { formatElapsed } from '../base/units.ts';
+import { OUTPUTS_FATE, readNote, STOP_REASON } from '../channel/notes.ts';
+import type { Sample } from '../channel/samples.ts';
+import { describeSuddenEnd } from '../channel/samples.ts';
+import type { Accounts } from '../osspecific/usage.ts';
+import type { Paths } from '../pod/paths.ts';
+import { causeOfDeath } from './cause.ts';
+import type { Inbox } from './inbox.ts';
+import { Message } from './message.ts';
+import { Sampler } from './sampler.ts';
+
+/** Most commands have ended by then, and a handler's first act may be to write its own message. */
+const FORETELL_KILL_AFTER_MS = 1000;
+
+export interface Watching {
+  container: string;
+  isMain: boolean;
+  explains: boolean;
+  measures: boolean;
+}
+
+/**
+ * Follows the command, to say what it used and why it died. Only this container's termination
+ * message reaches the node, and a SIGKILL of the whole container leaves no time to write one.
+ * So where that may come, the message is written ahead, and withdrawn when the command ends.
+ */
+export class Witness {
+  private readonly accounts: Accounts;
+  private readonly paths: Paths;
+  private readonly inbox: Inbox;
+  private readonly watching: Watching;
+  private readonly message: Message;
+  private sampler: Sampler | undefined = undefined;
+  private mayDieWhole = false;
+  private foretold: Sample | undefined = undefined;
+  private startedAt = 0;
+  private earlierMemoryKills = 0;
+  private stop = '';
+  private stoppedAt = Infinity;
+  private cause = '';
+  private lastWords = '';
+
+  constructor(accounts: Accounts, paths: Paths, inbox: Inbox, watching: Watching) {
+    this.accounts = accounts;
+    this.paths = paths;
+    this.inbox = inbox;
+    this.watching = watching;
+    this.message = new Message(paths);
+  }
+
+  /** Before each run of the command. */
+  begin(): void {
+    const { container, explains, measures } = this.watching;
+    this.startedAt = performance.now();
+    this.cause = '';
+    this.foretold = undefined;
+    if (explains) {
+      const limits = this.accounts.limits();
+      this.mayDieWhole = limits.diesWhole && limits.memoryBytes > 0;
+      this.earlierMemoryKills = this.accounts.memoryKills();
+    }
+    if (this.sampler === undefined && (measures || this.mayDieWhole)) {
+      this.sampler = new Sampler(this.accounts, this.paths, container);
+    }
+    if (this.sampler !== undefined) this.foretellSuddenEnd(this.sampler.take());
+  }
+
+  /** At least twice a second, and after each signal. */
+  whileRunning(): void {
+    if (this.sampler !== undefined && this.sampler.isDue())
+      this.foretellSuddenEnd(this.sampler.take());
+    if (!this.watching.explains || !this.inbox.isStopping()) return;
+    this.noteStop();
+    if (performance.now() - this.stoppedAt >= FORETELL_KILL_AFTER_MS) {
+      this.message.set(`${this.stop}, and killed before it had ended`);
+    }
+  }
+
+  end(exitCode: number, wasSignalled: boolean): void {
+    if (this.sampler !== undefined) this.sampler.take();
+    this.message.withdraw();
+    if (exitCode === 0 || !this.watching.explains) return;
+    const now = performance.now();
+    if (this.stop === '') {
+      const end = {
+        exitCode,
+        wasSignalled,
+        ranMs: now - this.startedAt,
+        earlierMemoryKills: this.earlierMemoryKills,
+      };
+      this.cause = causeOfDeath(end, this.accounts);
+    } else if (this.inbox.isKilled && now - this.stoppedAt >= FORETELL_KILL_AFTER_MS) {
+      this.cause = `${this.stop}, and killed ${formatElapsed(now - this.stoppedAt)} later`;
+    } else this.cause = this.stop;
+  }
+
+  /** `lastWords` go below the cause. Either may be empty. */
+  tell(lastWords: string): void {
+    this.lastWords = lastWords;
+    this.message.set([this.cause, lastWords].filter((part) => part !== '').join('\n'));
+  }
+
+  tellOfStopBeforeStart(): void {
+    if (this.watching.explains) this.message.set(`${this.stopReason()} before its command started`);
+  }
+
+  /** Once `wait` has dealt with the outputs. */
+  tellOfOutputs(): void {
+    const fate =
+      this.cause !== '' && this.watching.isMain ? readNote(this.paths, OUTPUTS_FATE) : '';
+    if (fate === '') return;
+    this.cause = `${this.cause}; ${fate}`;
+    this.tell(this.lastWords);
+  }
+
+  private noteStop(): void {
+    if (this.stop !== '') return;
+    this.stoppedAt = performance.now();
+    this.stop = `${this.stopReason()} after ${formatElapsed(this.stoppedAt - this.startedAt)}`;
+  }
+
+  private stopReason(): string {
+    if (this.inbox.hasOutlivedMains) return 'told to stop at the end of the main containers';
+    const reason = readNote(this.paths, STOP_REASON);
+    return reason === '' ? 'told to stop from outside' : reason;
+  }
+
+  /** Seldom, since a write of ours could cross one of the command's. */
+  private foretellSuddenEnd(sample: Sample): void {
+    if (!this.mayDieWhole || this.stop !== '') return;
+    const last = this.foretold;
+    const isNews =
+      last === undefined ||
+      sample.seconds > last.seconds * 1.1 ||
+      Math.abs(sample.memoryBytes - last.memoryBytes) > sample.memoryLimitBytes / 50;
+    if (!isNews) return;
+    this.foretold = sample;
+    this.message.set(describeSuddenEnd(sample));
+  }
+}
