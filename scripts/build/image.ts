@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { cpSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { buildCodecs } from './codecs.ts';
 import { unpackForeignPackages } from './foreign-packages.ts';
 import { buildGoTool, isGoToolBuilt } from './go-tools.ts';
 import { writePackageRecords } from './licences.ts';
@@ -68,6 +69,7 @@ function layOutOwnFiles(build: LinuxBuild, spareKubectl: string | undefined): vo
   rmSync(folder, { recursive: true, force: true });
   cpSync(shim, join(folder, 'bin/argoexec'));
   cpSync(program, join(folder, 'libexec/argoexec'));
+  cpSync(buildCodecs(arch), join(folder, 'libexec/codecs.node'));
   cpSync(join(PROJECT, 'LICENSE'), join(folder, 'usr/share/doc/argoexec/LICENSE'));
   cpSync(licences, join(folder, 'usr/share/doc/argoexec/THIRD-PARTY-LICENSES'));
   writePackageRecords(join(folder, 'usr/share/argoexec/packages'), packages);

@@ -5,6 +5,8 @@ import { constants, crc32, deflateRaw, deflateRawSync } from 'node:zlib';
 import { release } from '../base/garbage.ts';
 import { inBlocks } from '../tree/blocks.ts';
 import type { Bytes } from '../tree/item.ts';
+import type { Codecs } from './codecs.ts';
+import { FINISHED, installedCodecs } from './codecs.ts';
 
 /** Go's numbers, which templates use. */
 export const DEFAULT_LEVEL = -1;
@@ -12,6 +14,8 @@ export const HUFFMAN_ONLY = -2;
 
 /** About 1% larger than zlib's own default of 6, in 60% of the time. */
 const USUAL_LEVEL = 5;
+/** libdeflate's quickest that stays within a tenth of the size that Argo's executor stores. */
+const USUAL_ADDON_LEVEL = 2;
 const BLOCK_BYTES = 512 * 1024;
 const WINDOW_BYTES = 32 * 1024;
 const LARGEST_STORED_BYTES = 0xffff;
@@ -34,30 +38,38 @@ export interface Digest {
 
 interface Job {
   block: Buffer;
-  /** Undefined for a block that is stored as it is. */
-  deflated: Promise<Buffer> | undefined;
+  /** Is or gives undefined for a block that is stored as it is. */
+  deflated: Promise<Buffer | undefined> | undefined;
 }
 
 /** One ordinary gzip member, made on several cores. */
-export async function* gzip(source: Bytes, level: number): Bytes {
+export async function* gzip(source: Bytes, level: number, codecs = installedCodecs()): Bytes {
   const digest = { crc: 0, size: 0 };
   yield GZIP_HEADER;
-  yield* deflate(source, level, digest);
+  yield* deflate(source, level, digest, codecs);
   const trailer = Buffer.alloc(8);
   trailer.writeUInt32LE(digest.crc, 0);
   trailer.writeUInt32LE(digest.size % 2 ** 32, 4);
   yield trailer;
 }
 
-/** Blocks are deflated apart, each primed with the end of the one before, and then joined. */
-export async function* deflate(source: Bytes, level: number, digest: Digest): Bytes {
+/** Blocks are deflated apart, and then joined. zlib is primed with the end of the block before. */
+export async function* deflate(
+  source: Bytes,
+  level: number,
+  digest: Digest,
+  codecs = installedCodecs(),
+): Bytes {
   const jobs: Job[] = [];
   let dictionary: Buffer | undefined;
   for await (const block of inBlocks(source, BLOCK_BYTES, LANES)) {
     digest.crc = crc32(block, digest.crc);
     digest.size += block.length;
     const options = chooseOptions(block, level);
-    const deflated = options && start(block, { ...options, dictionary });
+    const deflated =
+      codecs && options?.level
+        ? startInAddon(codecs, block, level)
+        : options && start(block, { ...options, dictionary });
     dictionary = block.subarray(-WINDOW_BYTES);
     jobs.push({ block, deflated });
     // A stored block needn't wait its turn in the queue, where it would leave the processor's cache.
@@ -106,9 +118,25 @@ function start(block: Buffer, options: ZlibOptions): Promise<Buffer> {
   return deflated;
 }
 
+async function startInAddon(
+  codecs: Codecs,
+  block: Buffer,
+  level: number,
+): Promise<Buffer | undefined> {
+  const output = Buffer.allocUnsafeSlow(block.length);
+  const { outcome, made } = await codecs.deflate(
+    block,
+    output,
+    level === DEFAULT_LEVEL ? USUAL_ADDON_LEVEL : level,
+  );
+  if (outcome === FINISHED) return output.subarray(0, made);
+  release(output);
+  return undefined;
+}
+
 async function* finish(job: Job | undefined): Bytes {
-  if (job?.deflated) {
-    const deflated = await job.deflated;
+  const deflated = await job?.deflated;
+  if (deflated) {
     yield deflated;
     release(deflated);
   } else if (job) {

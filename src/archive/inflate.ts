@@ -3,14 +3,19 @@ import type { Transform } from 'node:stream';
 import { createGunzip, createInflateRaw } from 'node:zlib';
 import { release } from '../base/garbage.ts';
 import { inBlocks } from '../tree/blocks.ts';
+import { ByteReader } from '../tree/byte-reader.ts';
 import type { Bytes } from '../tree/item.ts';
+import type { Codecs } from './codecs.ts';
+import { FAILED, FINISHED, installedCodecs } from './codecs.ts';
 
 /** Each block is a trip to another thread, so they are large. */
 const INPUT_BYTES = 512 * 1024;
 const OUTPUT_BYTES = 1024 * 1024;
 const QUEUED_CHUNKS = 3;
+const CORRUPT = 'the compressed data is corrupt or cut short';
 
-export function gunzip(source: Bytes): Bytes {
+export function gunzip(source: Bytes, codecs = installedCodecs()): Bytes {
+  if (codecs) return gunzipInAddon(source, codecs);
   return through(createGunzip({ chunkSize: OUTPUT_BYTES }), source);
 }
 
@@ -31,6 +36,32 @@ export async function gunzipStart(head: Buffer, size: number): Promise<Buffer> {
   }
 }
 
+/** The caller takes one buffer while the other is filled. Members after the first are left to zlib. */
+async function* gunzipInAddon(source: Bytes, codecs: Codecs): Bytes {
+  await using blocks = new ByteReader(inBlocks(source, INPUT_BYTES, 0));
+  const state = Buffer.alloc(codecs.stateBytes);
+  let [output, spare] = [
+    Buffer.allocUnsafeSlow(OUTPUT_BYTES),
+    Buffer.allocUnsafeSlow(OUTPUT_BYTES),
+  ];
+  let ready = output.subarray(0, 0);
+  for (let isFinished = false; !isFinished; [output, spare] = [spare, output]) {
+    const input = await blocks.available();
+    const working = codecs.gunzip(input, output, state);
+    if (ready.length > 0) yield ready;
+    const { outcome, taken, made } = await working;
+    if (outcome === FAILED) throw new Error(`${CORRUPT}: it has a bad block or checksum`);
+    isFinished = outcome === FINISHED;
+    if (!isFinished && taken + made === 0) throw new Error(`${CORRUPT}: unexpected end of file`);
+    await blocks.skipTo(blocks.position + taken);
+    ready = output.subarray(0, made);
+  }
+  if (ready.length > 0) yield ready;
+  // As zlib has it, a zero begins padding.
+  if ((await blocks.available())[0]) yield* gunzip(blocks.remainder(), null);
+  else await blocks.drain();
+}
+
 /** The source is read, the engine works and the caller takes its output, all at the same time. */
 async function* through(engine: Transform, source: Bytes): Bytes {
   const queue: Buffer[] = [];
@@ -45,9 +76,7 @@ async function* through(engine: Transform, source: Bytes): Bytes {
     wake();
   });
   engine.on('end', () => wake());
-  engine.on('error', (cause) =>
-    fail(new Error(`the compressed data is corrupt or cut short: ${cause.message}`, { cause })),
-  );
+  engine.on('error', (cause) => fail(new Error(`${CORRUPT}: ${cause.message}`, { cause })));
   const feeding = feed(engine, source).catch(fail);
   try {
     for (let previous: Buffer | undefined; ;) {

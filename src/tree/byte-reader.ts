@@ -42,6 +42,12 @@ export class ByteReader implements AsyncDisposable {
     return this.rest.subarray(0, size);
   }
 
+  /** What is left of the present chunk, which stays unread. Empty at the end. */
+  async available(): Promise<Buffer> {
+    await this.isAtEnd();
+    return this.rest;
+  }
+
   /** A copy, which stays valid. */
   async exactly(size: number): Promise<Buffer> {
     return size <= this.rest.length ? Buffer.from(this.cut(size)) : gather(this.take(size), size);

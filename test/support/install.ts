@@ -3,6 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, copyFileSync, linkSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { buildCodecs } from '../../scripts/build/codecs.ts';
+import { OWN_ARCH } from '../../scripts/build/tools.ts';
 
 export default function install(project) {
   const folder = mkdtempSync(join(tmpdir(), 'argoexec-install-'));
@@ -14,6 +16,7 @@ export default function install(project) {
   execFileSync(alone, ['init', '--root', join(folder, 'seed')], { env: { ARGO_TEMPLATE: '{}' } });
   copyFileSync(join(folder, 'seed/var/run/argo/argoexec'), join(folder, 'bin/argoexec'));
   linkSync(alone, join(folder, 'libexec/argoexec'));
+  copyFileSync(buildCodecs(OWN_ARCH), join(folder, 'libexec/codecs.node'));
 
   const [key, cert] = [join(folder, 'key.pem'), join(folder, 'cert.pem')];
   const request =

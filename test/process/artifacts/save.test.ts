@@ -1,4 +1,4 @@
-import { chmodSync, symlinkSync } from 'node:fs';
+import { chmodSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { load } from '../../support/archives.ts';
@@ -24,6 +24,20 @@ describe.concurrent('output artifacts', () => {
     expect(describeTree(loaded)).toEqual(describeTree(pod.path(routes[route])));
     expect(pod.read('var/run/argo/handover/main').endsWith('c')).toBe(route !== 'a volume');
     expect(pod.has('var/run/argo/outputs/artifact-0.pipe')).toBe(route === 'a pipe');
+  });
+
+  test("are packed by the image's codecs", async (t) => {
+    const pod = await step(t, () => outputs({ name: 'rows', path: 'rows' }));
+    const rows = Array.from({ length: 50_000 }, (_, row) => `${row},${row ** 2}\n`).join('');
+    pod.write('rows', rows);
+    const wait = pod.wait();
+    const read = (pid, file) => readFileSync(`/proc/${pid}/${file}`, 'utf8').trim();
+    let loaded = false;
+    pod.proxy.fault = () => {
+      loaded ||= read(read(wait.pid, `task/${wait.pid}/children`), 'maps').includes('libdeflate');
+    };
+    await Promise.all([wait.ended, pod.sh('true').ended]);
+    expect([loaded, await pod.untar('step/rows.tgz')]).toEqual([true, { rows }]);
   });
 
   test('are stored and reported under the keys that Argo gives them', async (t) => {

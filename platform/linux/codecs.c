@@ -1,0 +1,131 @@
+/* libdeflate and ISA-L as an addon of Node. src/archive/codecs.ts describes each function.
+ * zlib here is Node's own. The work is done on Node's threads. */
+#include <isa-l/igzip_lib.h>
+#include <libdeflate.h>
+#include <node_api.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+enum { INPUT, OUTPUT, STATE, BUFFERS };
+enum { FAILED = -1, UNFINISHED, FINISHED };
+
+typedef struct {
+  uint8_t *bytes[BUFFERS];
+  size_t size[BUFFERS];
+  /* They keep the buffers alive, even if the caller has left. */
+  napi_ref held[BUFFERS];
+  int32_t level, outcome;
+  uint32_t taken, made;
+  napi_deferred promise;
+  napi_async_work work;
+} Job;
+
+/* libdeflate always ends the stream. This clears the last block's "final" bit, and adds an empty
+ * stored block, which ends on a whole byte. Only an inflater can find both places. */
+static size_t leave_open(uint8_t *stream, size_t size) {
+  uint8_t discarded[64 * 1024];
+  z_stream z = {.next_in = stream, .avail_in = size};
+  if (inflateInit2(&z, -MAX_WBITS) != Z_OK) return 0;
+  size_t last_start = 0, end = 0;
+  while (end == 0) {
+    z.next_out = discarded;
+    z.avail_out = sizeof discarded;
+    if (inflate(&z, Z_BLOCK) != Z_OK) break;
+    /* zlib.h: 128 is the end of a block, 64 the last block, and the low bits are unused input. */
+    if (!(z.data_type & 128)) continue;
+    *(z.data_type & 64 ? &end : &last_start) = z.total_in * 8 - (z.data_type & 63);
+  }
+  inflateEnd(&z);
+  if (end == 0) return 0;
+  stream[last_start / 8] &= ~(1 << last_start % 8);
+  stream[end / 8] &= (1 << end % 8) - 1;
+  stream[end / 8 + 1] = 0;
+  size_t lengths = (end + 3 + 7) / 8;
+  memcpy(stream + lengths, "\0\0\xff\xff", 4);
+  return lengths + 4;
+}
+
+static void run_deflate(napi_env env, void *data) {
+  enum { ENDING_BYTES = 6 };
+  static __thread struct libdeflate_compressor *compressor;
+  static __thread int level;
+  Job *job = data;
+  if (compressor == NULL || level != job->level) {
+    libdeflate_free_compressor(compressor);
+    compressor = libdeflate_alloc_compressor(level = job->level);
+  }
+  if (compressor == NULL || job->size[OUTPUT] < ENDING_BYTES) return;
+  size_t size = libdeflate_deflate_compress(compressor, job->bytes[INPUT], job->size[INPUT],
+                                            job->bytes[OUTPUT], job->size[OUTPUT] - ENDING_BYTES);
+  job->made = size == 0 ? 0 : leave_open(job->bytes[OUTPUT], size);
+  if (job->made > 0) job->outcome = FINISHED;
+}
+
+static void run_gunzip(napi_env env, void *data) {
+  Job *job = data;
+  struct inflate_state *state = (void *)job->bytes[STATE];
+  if (job->size[STATE] != sizeof *state) return;
+  if (state->crc_flag != ISAL_GZIP) isal_inflate_init(state);
+  state->crc_flag = ISAL_GZIP;
+  state->next_in = job->bytes[INPUT];
+  state->avail_in = job->size[INPUT];
+  state->next_out = job->bytes[OUTPUT];
+  state->avail_out = job->size[OUTPUT];
+  if (isal_inflate(state) != ISAL_DECOMP_OK) return;
+  job->outcome = state->block_state == ISAL_BLOCK_FINISH ? FINISHED : UNFINISHED;
+  job->taken = job->size[INPUT] - state->avail_in;
+  job->made = job->size[OUTPUT] - state->avail_out;
+}
+
+static void set_number(napi_env env, napi_value object, const char *name, double number) {
+  napi_value value;
+  napi_create_double(env, number, &value);
+  napi_set_named_property(env, object, name, value);
+}
+
+static void settle(napi_env env, napi_status status, void *data) {
+  Job *job = data;
+  napi_value result;
+  napi_create_object(env, &result);
+  set_number(env, result, "outcome", job->outcome);
+  set_number(env, result, "taken", job->taken);
+  set_number(env, result, "made", job->made);
+  napi_resolve_deferred(env, job->promise, result);
+  for (int at = 0; at < BUFFERS; at++) {
+    if (job->held[at]) napi_delete_reference(env, job->held[at]);
+  }
+  napi_delete_async_work(env, job->work);
+  free(job);
+}
+
+/* The arguments are the input, the output, and either a level or a state. */
+static napi_value start(napi_env env, napi_callback_info call) {
+  napi_value arguments[BUFFERS], promise, name;
+  size_t count = BUFFERS;
+  void *run;
+  Job *job = calloc(1, sizeof *job);
+  if (job == NULL) return napi_throw_error(env, NULL, "out of memory"), NULL;
+  job->outcome = FAILED;
+  napi_get_cb_info(env, call, &count, arguments, NULL, &run);
+  for (int at = 0; at < BUFFERS; at++) {
+    if (napi_get_value_int32(env, arguments[at], &job->level) == napi_ok) continue;
+    napi_get_buffer_info(env, arguments[at], (void **)&job->bytes[at], &job->size[at]);
+    napi_create_reference(env, arguments[at], 1, &job->held[at]);
+  }
+  napi_create_promise(env, &job->promise, &promise);
+  napi_create_string_utf8(env, "codec", NAPI_AUTO_LENGTH, &name);
+  napi_create_async_work(env, NULL, name, (napi_async_execute_callback)run, settle, job, &job->work);
+  napi_queue_async_work(env, job->work);
+  return promise;
+}
+
+NAPI_MODULE_INIT() {
+  napi_property_descriptor functions[] = {
+      {.utf8name = "deflate", .method = start, .data = run_deflate},
+      {.utf8name = "gunzip", .method = start, .data = run_gunzip},
+  };
+  napi_define_properties(env, exports, 2, functions);
+  set_number(env, exports, "stateBytes", sizeof(struct inflate_state));
+  return exports;
+}
