@@ -135,6 +135,7 @@ function stepOf(
     stores: createStoreContext({ paths, env, log }, new AbortController().signal),
     hasPluginSidecars: false,
     fallback: (name) => keepLocally(request, name),
+    checkpointFolder: join(request.artifactFolder, 'checkpoints'),
     wantsResult: true,
     deadline: request.limitMs === undefined ? undefined : Date.now() + request.limitMs,
     progress: {

@@ -85,6 +85,7 @@ export function storeDestination(
     description,
     canReplace: store.canReplace,
     isVacant: () => isVacant,
+    append: (keptBytes, tail, size) => store.append(key, keptBytes, tail, size, options),
     writeFile: (bytes, expected) =>
       replacing(async (claim) => {
         await store.write(key, bytes, expected, options);

@@ -53,7 +53,8 @@ export function planLog(step: Step, container: string): Plan {
     isOptional: false,
     source: logSource(step.paths, container),
     packing: { format: 'none', level: 0, rootName: () => name },
-    locate: () => locate(step, { value: {}, at: name }, name, `${container}.log`, {}),
+    locate: () =>
+      locate(step, { value: {}, at: name }, name, `${container}.log`, { willGrow: isLive }),
     when: 'always',
     ...(isLive && { save: liveLogSaver(step.paths, container) }),
   };

@@ -3,6 +3,7 @@ import { annotated } from '../../support/checkpoints.ts';
 import { eventually } from '../../support/process.ts';
 import { untilFile } from '../../support/scripts.ts';
 import { artifactNames, storeSteps } from '../../support/store-step.ts';
+import { MIB } from '../../support/stores/context.ts';
 import { isComplete } from '../../support/task-result.ts';
 
 const step = storeSteps();
@@ -34,4 +35,35 @@ describe.concurrent('a live log', () => {
       expect(await pod.text('step/main.log')).toBe('1\n2\n3\n');
     },
   );
+
+  test('sends each byte about once, and recovers from a lost answer', async (t) => {
+    const pod = await step(t, () => annotated({ 'sync-logs': '100ms' }), { archiveLogs: true });
+    const rounds = [...'abcdefgh'];
+    const script = rounds.map(
+      (each) => `head -c 6M /dev/zero | tr '\\0' ${each}; ${untilFile(each)}`,
+    );
+    let completions = 0;
+    pod.proxy.fault = ({ method, url }) => ({
+      losesAnswer: method === 'POST' && url.includes('uploadId') && ++completions === 2,
+    });
+    const running = pod.runStep(`${script.join('; ')}; printf end`, { stdio: 'ignore' });
+    for (const [index, each] of rounds.entries()) {
+      await eventually(
+        each,
+        async () => (await pod.store.stat('step/main.log'))?.size === (index + 1) * 6 * MIB,
+      );
+      pod.write(each, '');
+    }
+    expect((await running).wait.code).toBe(0);
+    const whole = Buffer.concat([
+      ...rounds.map((each) => Buffer.alloc(6 * MIB, each)),
+      Buffer.from('end'),
+    ]);
+    expect(whole.equals(await pod.bytes('step/main.log'))).toBe(true);
+    const sent = pod.proxy.seen.reduce(
+      (sum, { headers }) => sum + Number(headers['content-length'] ?? 0),
+      0,
+    );
+    expect(sent / whole.length).toBeLessThan(2);
+  });
 });

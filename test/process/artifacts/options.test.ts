@@ -137,6 +137,32 @@ describe.concurrent('empty folders', () => {
 });
 
 describe.concurrent('annotations', () => {
+  test('set the class, tags and type of each object', async (t) => {
+    const options = (name) => ({
+      [`${name}.storage-class`]: 'REDUCED_REDUNDANCY',
+      [`${name}.tags`]: 'team=vision, run=a b',
+      [`${name}.content-type`]: 'text/html; charset=utf-8',
+    });
+    const pod = await step(t, () => ({
+      ...annotated({ ...options('file'), ...options('folder') }),
+      ...outputs({ name: 'file', path: 'd/f', ...NONE }, { name: 'folder', path: 'd', ...NONE }),
+    }));
+    expect((await pod.runStep('mkdir d; echo x >d/f')).wait.code).toBe(0);
+    const sent = pod.proxy.seen
+      .filter(({ method }) => method === 'PUT')
+      .map(({ headers }) => [
+        headers['x-amz-storage-class'],
+        Object.fromEntries(new URLSearchParams(headers['x-amz-tagging'])),
+        headers['content-type'],
+      ]);
+    const wanted = [
+      'REDUCED_REDUNDANCY',
+      { team: 'vision', run: 'a b' },
+      'text/html; charset=utf-8',
+    ];
+    expect(sent).toEqual([wanted, wanted]);
+  });
+
   test('that are misspelt are each named in a warning', async (t) => {
     const keys = [
       'out.exlude',
