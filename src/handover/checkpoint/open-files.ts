@@ -10,13 +10,13 @@ const O_ACCMODE = 0o3;
 const O_APPEND = 0o2000;
 
 /**
- * A selected file at or under `path` that a process of this container has open for writing, or
+ * A selected file at or under `path` that a process of the command has open for writing, or
  * else nothing. One that is open for appending is taken for a log, which is whole at any time.
  */
 export function fileBeingWritten(files: Files, path: string, selection: Selection): string {
   if (process.platform === 'win32' || !existsSync(path)) return '';
   const root = realpathSync(path);
-  for (const pid of numbersIn(files, '/proc')) {
+  for (const pid of ownProcesses(files)) {
     for (const fd of numbersIn(files, `/proc/${pid}/fd`)) {
       const file = targetOf(files, `/proc/${pid}/fd/${fd}`);
       if (!isAtOrUnder(file, root) || !existsSync(file)) continue;
@@ -28,6 +28,21 @@ export function fileBeingWritten(files: Files, path: string, selection: Selectio
     }
   }
   return '';
+}
+
+/** Ours and all below it. Where the kernel doesn't list children, every process that can be seen. */
+function ownProcesses(files: Files): string[] {
+  if (!existsSync('/proc/thread-self/children')) return numbersIn(files, '/proc');
+  const pids = ['self'];
+  for (let index = 0; index < pids.length; index++) {
+    const threads = `/proc/${pids[index] ?? ''}/task`;
+    for (const thread of numbersIn(files, threads)) {
+      for (const child of readTextOrEmpty(`${threads}/${thread}/children`).split(' ')) {
+        if (parseInteger(child) > 0) pids.push(child);
+      }
+    }
+  }
+  return pids;
 }
 
 // A process may end, or close a file, at any moment.

@@ -31,6 +31,8 @@ export class QuietWatch {
     if (earlier === undefined) this.watchedSince = now;
     this.state = state;
     if (earlier === undefined || !isUnchanged(earlier, state)) {
+      // One stall must not set the measure for good.
+      this.longestPauseMs *= Math.max(1 - (now - this.stateSince) / (4 * this.patienceMs), 0);
       this.stateSince = now;
       return false;
     }

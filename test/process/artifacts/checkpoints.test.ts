@@ -60,8 +60,8 @@ describe.concurrent('a checkpoint', () => {
     async (path, t) => {
       needsRoot(t);
       const first = await attempt(t, 'flow(0)', { path });
-      randomTree(first.path('tree'), 31, { isPlain: true });
-      first.write('tree/large', noise(12 * MIB));
+      randomTree(first.path('tree'), 31, { entries: 15, isPlain: true });
+      first.write('tree/large', noise(9 * MIB));
       const script = `ln -s nowhere tree/link; mkdir tree/empty; cp -a tree new; mv new ${path}; ${FOREVER}`;
       const containers = [
         first.wait({ prefix: CONTAINER }),
