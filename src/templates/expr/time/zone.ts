@@ -97,7 +97,8 @@ function ruledZone(name: string, timeZone: string | undefined): Zone {
     return format.formatToParts(ms).find(({ type }) => type === 'timeZoneName')?.value ?? '';
   }
   const offsetText = (ms: number): string => nameAt(ms, 'en-US', 'longOffset');
-  const [, hours = NaN, ...others] = OTHER_ABBREVIATIONS.find(([cities]) => cities.test(name)) ?? [];
+  const [, hours = NaN, ...others] =
+    OTHER_ABBREVIATIONS.find(([cities]) => cities.test(name)) ?? [];
   return new Zone(
     name,
     (ms) => readOffset(offsetText(ms)),
@@ -105,6 +106,7 @@ function ruledZone(name: string, timeZone: string | undefined): Zone {
       others[readOffset(offsetText(ms)) / 3600 - hours] ??
       LOCALES.values()
         .map((locale) => nameAt(ms, locale, 'short'))
-        .find((text) => /^[A-Z]+$/.test(text)) ?? offsetText(ms).replace(/GMT|:00$|:/g, ''),
+        .find((text) => /^[A-Z]+$/.test(text)) ??
+      offsetText(ms).replace(/GMT|:00$|:/g, ''),
   );
 }
