@@ -45,7 +45,7 @@ export function atPlugin(
   async function ask(verb: string, method: string, request: Fields): Promise<void> {
     try {
       const path = `/artifact.ArtifactService/${method}`;
-      const answer = new Message(await call(server, path, encode(request), context.signal));
+      const answer = new Message(await call(server, path, encodeSparse(request), context.signal));
       const error = answer.text(ERROR_FIELD);
       if (!answer.number(SUCCESS_FIELD)) throw new Error(error || 'it gave no reason');
     } catch (cause) {
@@ -72,12 +72,12 @@ export function socketFolder(paths: Paths, plugin: string): string {
 function encodeArtifact(artifact: Json, location: PluginLocation): Buffer {
   const text = (name: string): string => textOf(field(artifact, name));
   const flag = (name: string): boolean => flagOf(field(artifact, name));
-  return encode({
+  return encodeSparse({
     1: text('name'),
     2: text('path'),
     3: numberOf(field(artifact, 'mode')),
     4: text('from'),
-    5: encode({
+    5: encodeSparse({
       1: location.name,
       2: location.configuration,
       3: location.connectionTimeoutSeconds,
@@ -89,4 +89,9 @@ function encodeArtifact(artifact: Json, location: PluginLocation): Buffer {
     9: text('fromExpression'),
     10: flag('deleted'),
   });
+}
+
+/** As in proto3, an empty or zero value isn't sent. */
+function encodeSparse(fields: Fields): Buffer {
+  return encode(Object.fromEntries(Object.entries(fields).filter(([, value]) => value)));
 }
