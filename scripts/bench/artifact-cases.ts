@@ -10,6 +10,9 @@ export interface Case {
   link?: Link;
   /** For `init` and `wait`. */
   limits?: { cpu?: string; memory: string };
+  /** Where upstream would run out of memory within `limits`. */
+  upstreamLimits?: Case['limits'];
+  skipsUpstream?: boolean;
   targets?: { up?: number; down?: number; memory?: number; size?: number };
   /** Runs only if a filter names it, and without upstream, which would take too long or run out of memory. */
   isHuge?: boolean;
@@ -27,6 +30,12 @@ const CASES: Case[] = [
     targets: { up: 1 / 10, down: 1 / 15 },
   },
   {
+    word: 'small',
+    name: '20,000 files of 4 KiB',
+    sample: { kind: 'files', amount: 20_000 },
+    skipsUpstream: true,
+  },
+  {
     word: 'throttled',
     name: '512 MiB of noise, 20 MB/s a connection',
     sample: noise,
@@ -37,21 +46,21 @@ const CASES: Case[] = [
     word: 'noise',
     name: '512 MiB of noise',
     sample: noise,
-    targets: { up: 1 / 4, down: 1.25, memory: 1 / 5 },
+    targets: { up: 1 / 6, down: 0.9, memory: 1 / 5 },
   },
   {
     word: 'noise-tgz',
     name: '512 MiB of noise as tgz',
     sample: noise,
     isPacked: true,
-    targets: { up: 1 / 4, down: 1.25 },
+    targets: { up: 1 / 6, down: 0.9 },
   },
   {
     word: 'csv',
     name: '512 MiB of CSV as tgz',
     sample: csv,
     isPacked: true,
-    targets: { up: 1 / 4, down: 1, size: 1.05 },
+    targets: { up: 1 / 10, down: 0.4, size: 1.1 },
   },
   {
     word: 'csv-limited',
@@ -59,7 +68,8 @@ const CASES: Case[] = [
     sample: csv,
     isPacked: true,
     limits: { cpu: '500m', memory: '512Mi' },
-    targets: { up: 1, down: 1 },
+    upstreamLimits: { cpu: '500m', memory: '1Gi' },
+    targets: { up: 1 / 3, down: 0.4 },
   },
   {
     word: 'huge-file',

@@ -1,17 +1,19 @@
-// Artifacts as whole pods on the lab's MinIO, from a path that is not on a volume.
+// Artifacts as whole pods on MinIO, from a path that is not on a volume.
 // "Up" runs from the command's end to the exit of `wait`, and "down" is the life of `init`.
 import { join } from 'node:path';
 import { IMAGE } from '../../test/support/cluster/api.ts';
 import { startPod } from '../../test/support/cluster/pods.ts';
-import { containerOf, labStore, shell, stepPod } from '../../test/support/cluster/step-pod.ts';
+import { containerOf, shell, stepPod } from '../../test/support/cluster/step-pod.ts';
 import { requireProgram } from '../build/tools.ts';
 import type { Case } from './artifact-cases.ts';
 import { chooseCases } from './artifact-cases.ts';
 import type { Lab, Lives } from './observe.ts';
 import { executorMemory, openLab } from './observe.ts';
-import { copyBothWays, deleteStored, storedBytes } from './rclone.ts';
+import { byRclone, byS5cmd, createBucket, deleteStored, storedBytes } from './peers.ts';
 import { sampleFolder } from './samples.ts';
 import { openLink } from './slow-link.ts';
+import type { BenchStore } from './store.ts';
+import { locationIn, startStore } from './store.ts';
 import type { Row } from './table.ts';
 import { median } from './table.ts';
 
@@ -31,28 +33,36 @@ export async function benchArtifacts(filter?: string): Promise<Row[]> {
   const cases = chooseCases(filter);
   requireProgram('rclone', 'rclone');
   await using lab = await openLab();
+  await using stack = new AsyncDisposableStack();
+  const store = await startStore(lab, stack);
+  await createBucket(store);
   const rows: Row[] = [];
-  for (const each of cases) rows.push(...(await measureCase(lab, each)));
+  for (const each of cases) rows.push(...(await measureCase(lab, store, each)));
   return rows;
 }
 
-async function measureCase(lab: Lab, each: Case): Promise<Row[]> {
+async function measureCase(lab: Lab, near: BenchStore, each: Case): Promise<Row[]> {
   console.error(`Measuring: ${each.name}`);
-  using link = await openLink(each.link);
-  const upstreamImage = each.isHuge ? undefined : process.env.UPSTREAM_ARGOEXEC_IMAGE;
+  using link = await openLink(near.endpoint, each.link);
+  const store = { ...near, endpoint: link.endpoint };
+  const upstreamImage =
+    each.isHuge || each.skipsUpstream ? undefined : process.env.UPSTREAM_ARGOEXEC_IMAGE;
   const sample = join(sampleFolder(each.sample), 'data');
-  const runs = { ours: [], upstream: [], limit: [] };
+  const runs = { ours: [], upstream: [], limit: [], s5cmd: [] };
   for (let round = 0; round < (each.isHuge ? 1 : ROUNDS); round++) {
-    runs.ours.push(await withKey((key) => byPods(lab, each, IMAGE, link.endpoint, key)));
-    if (upstreamImage)
+    runs.ours.push(await withKey(near, (key) => byPods(lab, each, IMAGE, store, key)));
+    if (upstreamImage) {
+      const roomy = { ...each, limits: each.upstreamLimits ?? each.limits };
       runs.upstream.push(
-        await withKey((key) => byPods(lab, each, upstreamImage, link.endpoint, key)),
+        await withKey(near, (key) => byPods(lab, roomy, upstreamImage, store, key)),
       );
-    if (!each.isPacked && !each.isHuge)
-      runs.limit.push(await withKey((key) => copyBothWays(sample, link.endpoint, key)));
+    }
+    if (each.isPacked || each.isHuge) continue;
+    runs.limit.push(await withKey(near, (key) => byRclone(store, sample, key)));
+    runs.s5cmd.push(await withKey(near, (key) => byS5cmd(store, sample, key)));
   }
   const row = (key: keyof Figures, label: string, unit: string): Row => {
-    const [ours, upstream, limit] = Object.values(runs).map((all) =>
+    const [ours, upstream, limit, s5cmd] = Object.values(runs).map((all) =>
       median(all.map((run) => run[key])),
     );
     return {
@@ -61,6 +71,7 @@ async function measureCase(lab: Lab, each: Case): Promise<Row[]> {
       ours,
       upstream,
       limit,
+      s5cmd,
       target: each.targets?.[key],
     };
   };
@@ -72,12 +83,15 @@ async function measureCase(lab: Lab, each: Case): Promise<Row[]> {
   ];
 }
 
-async function withKey(measure: (key: string) => Promise<Figures>): Promise<Figures> {
+async function withKey(
+  store: BenchStore,
+  measure: (key: string) => Promise<Figures>,
+): Promise<Figures> {
   const key = `bench-${crypto.randomUUID()}`;
   try {
-    return { ...(await measure(`${key}/data`)), size: (await storedBytes(key)) / 2 ** 20 };
+    return { ...(await measure(`${key}/data`)), size: (await storedBytes(store, key)) / 2 ** 20 };
   } finally {
-    await deleteStored(key);
+    await deleteStored(store, key);
   }
 }
 
@@ -85,12 +99,12 @@ async function byPods(
   lab: Lab,
   each: Case,
   image: string,
-  endpoint: string,
+  store: BenchStore,
   key: string,
 ): Promise<Figures> {
   const artifact = {
     name: 'data',
-    ...labStore(key, { endpoint }),
+    ...locationIn(store, key),
     ...(!each.isPacked && { archive: { none: {} } }),
   };
   const run = async (template: object): Promise<{ lives: Lives; memory: number }> => {

@@ -9,9 +9,11 @@ export interface Link {
   bytesPerSecond?: number;
 }
 
-/** A way to the lab's MinIO that is as slow as `link`. */
-export async function openLink(link: Link | undefined): Promise<Disposable & { endpoint: string }> {
-  const endpoint = process.env.LAB_S3_ENDPOINT;
+/** A way to `endpoint` that is as slow as `link`. */
+export async function openLink(
+  endpoint: string,
+  link: Link | undefined,
+): Promise<Disposable & { endpoint: string }> {
   if (link === undefined) return { endpoint, [Symbol.dispose]() {} };
   const [host, port] = endpoint.split(':');
   const server = createServer({ noDelay: true }, (near) => {

@@ -5,17 +5,27 @@ export interface Row {
   upstream: number | undefined;
   /** What a tool made for only this job reaches. */
   limit?: number;
+  /** s5cmd's time for the same copy. */
+  s5cmd?: number;
   /** The share of upstream's figure to stay within. */
   target?: number;
 }
 
+/** How many times s5cmd's time a copy may take. */
+const S5CMD_TARGET = 1.25;
+
 export function markdownTable(rows: Row[]): string {
-  const lines = rows.map(({ name, unit, ours, upstream, limit, target }) => {
+  const hasS5cmd = rows.some(({ s5cmd }) => Number.isFinite(s5cmd));
+  const lines = rows.map(({ name, unit, ours, upstream, limit, target, s5cmd }) => {
     const figure = (value: number | undefined): string =>
       Number.isFinite(value) ? `${round(value)} ${unit}` : '';
     const share = ours / upstream;
     const verdict =
       target === undefined ? '' : `${round(target)}${share <= target ? '' : ' (missed)'}`;
+    const times = ours / s5cmd;
+    const beside = Number.isFinite(times)
+      ? `${round(times)}${times <= S5CMD_TARGET ? '' : ' (missed)'}`
+      : '';
     return [
       name,
       figure(ours),
@@ -23,9 +33,11 @@ export function markdownTable(rows: Row[]): string {
       Number.isFinite(share) ? round(share) : '',
       verdict,
       figure(limit),
+      ...(hasS5cmd ? [figure(s5cmd), beside] : []),
     ];
   });
   const header = ['Measure', 'Ours', 'Upstream', 'Share', 'Target', 'Limit'];
+  if (hasS5cmd) header.push('s5cmd', `Ours over s5cmd's, to be within ${S5CMD_TARGET}`);
   return [header, header.map(() => '---'), ...lines]
     .map((cells) => `| ${cells.join(' | ')} |`)
     .join('\n');

@@ -14,7 +14,9 @@ const CLEAR_LINE = '\r\u001b[K';
 export class Meter implements Disposable {
   /** In bytes. Undefined while it isn't known. */
   total: number | undefined;
-  private done = 0;
+  /** How much of what was counted has arrived. Bytes that wait in a buffer are no progress. */
+  share: (() => number) | undefined;
+  private counted = 0;
   private isDrawn = false;
   private readonly startedAt = performance.now();
   private readonly log: Log;
@@ -32,18 +34,19 @@ export class Meter implements Disposable {
   }
 
   readonly add = (count: number): void => {
-    this.done += count;
+    this.counted += count;
   };
 
   async *counting(source: Bytes): Bytes {
     for await (const chunk of source) {
-      this.done += chunk.length;
+      this.counted += chunk.length;
       yield chunk;
     }
   }
 
   summarize(did: 'loaded' | 'saved', location: string): void {
     this[Symbol.dispose]();
+    this.share = undefined;
     const { bytes, rate } = this.state();
     const took = `${this.seconds().toFixed(2)}s`;
     this.log.info(`${did} an artifact`, {
@@ -70,6 +73,10 @@ export class Meter implements Disposable {
       bytesPerSecond: Math.round(this.done / seconds),
       seconds: Number(seconds.toFixed(3)),
     };
+  }
+
+  private get done(): number {
+    return Math.round(this.counted * (this.share?.() ?? 1));
   }
 
   private state(): Fields & Record<'bytes' | 'rate', string> {

@@ -1,13 +1,13 @@
 import { Agent as PlainAgent } from 'node:http';
 import { Agent as SecureAgent } from 'node:https';
 import type { RequestOptions } from 'node:https';
-import { isIP } from 'node:net';
-import type { Socket } from 'node:net';
+import { connect, isIP, Socket } from 'node:net';
+import type { LookupFunction } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { connect as connectTls } from 'node:tls';
 import { callbackify } from 'node:util';
 import { dial, PROBE_AFTER_MS } from './dial.ts';
-import { largeReads } from './large-reads.ts';
+import { gatheredReads, largeReads } from './large-reads.ts';
 import { proxyError } from './network-error.ts';
 import { isSocks } from './proxy.ts';
 import type { Roots } from './settings.ts';
@@ -42,6 +42,19 @@ function createPool(origin: URL, route: Route): PlainAgent {
   const secure = pool.createConnection.bind(pool);
   const tls = isSecure && tlsOptions(origin, route.tls, route.roots);
   const createConnection = callbackify(async (options: RequestOptions) => {
+    // Node reads into a buffer of ours only if TLS makes the connection itself.
+    if (tls && !route.proxy && !route.tls.serverName) {
+      return dial(origin, ({ host = '', ...tcp }) =>
+        gatheredReads((reads) => {
+          const lookup: LookupFunction = (_name, _hints, found) => found(null, host, isIP(host));
+          const socket = secure(
+            Object.assign({}, options, tls, tcp, reads, { lookup, autoSelectFamily: false }),
+          );
+          if (socket instanceof Socket) return socket;
+          throw new Error('the agent gave no socket');
+        }),
+      );
+    }
     const socket = await reach(origin, route);
     return tls ? secure(Object.assign({}, options, tls, { socket })) : socket;
   });
@@ -49,7 +62,10 @@ function createPool(origin: URL, route: Route): PlainAgent {
 }
 
 async function reach(origin: URL, { proxy, roots }: Route): Promise<Socket> {
-  if (!proxy) return dial(origin, origin.protocol === 'http:' ? largeReads() : {});
+  if (!proxy)
+    return dial(origin, (tcp) =>
+      connect({ ...tcp, ...(origin.protocol === 'http:' && largeReads()) }),
+    );
   try {
     if (isSocks(proxy)) return await (await import('./socks.ts')).dialBySocks(proxy, origin);
     const { openTunnel } = await import('./tunnel.ts');

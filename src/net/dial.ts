@@ -1,5 +1,5 @@
 import { connect, isIP } from 'node:net';
-import type { OnReadOpts, Socket } from 'node:net';
+import type { Socket, TcpNetConnectOpts } from 'node:net';
 import { hostOf, portOf } from './url.ts';
 
 /** How long an address has before the next is tried beside it. */
@@ -15,7 +15,10 @@ const WRONG_FAMILY = /ENETUNREACH|EADDRNOTAVAIL|EAFNOSUPPORT/;
  * A TCP connection to whichever of the host's addresses answers first. Node's own choice drops an
  * attempt when it starts the next, and so never reaches a far host from a pod with one family.
  */
-export async function dial(url: URL, options: { onread?: OnReadOpts } = {}): Promise<Socket> {
+export async function dial(
+  url: URL,
+  open: (options: TcpNetConnectOpts) => Socket = connect,
+): Promise<Socket> {
   const untried = await addressesOf(hostOf(url));
   const { promise, resolve, reject } = Promise.withResolvers<Socket>();
   const pending = new Set<Socket>();
@@ -26,7 +29,7 @@ export async function dial(url: URL, options: { onread?: OnReadOpts } = {}): Pro
     clearTimeout(stagger);
     const host = untried.shift();
     if (host === undefined) return pending.size === 0 ? reject(failure) : undefined;
-    const socket = connect({ ...options, host, port: portOf(url), noDelay: true });
+    const socket = open({ host, port: portOf(url), noDelay: true });
     const failed = (error: Error): void => {
       pending.delete(socket);
       if (!failure || WRONG_FAMILY.test(failure.message)) failure = error;

@@ -56,7 +56,12 @@ export interface Multipart {
   /** Whether `begin` sends nothing, so that the store first hears of an upload with its first part. */
   beginsUnasked?: boolean;
   /** `size` is the expected one. Undefined if the object has to go in one request after all. */
-  begin: (key: string, size: number, options: WriteOptions) => Promise<Upload | undefined>;
+  begin: (
+    key: string,
+    size: number,
+    options: WriteOptions,
+    partSize: number,
+  ) => Promise<Upload | undefined>;
   /** An upload whose parts follow the object's present `size` bytes. Undefined if that can't be. */
   extend?: (key: string, size: number, options: WriteOptions) => Promise<Upload | undefined>;
 }

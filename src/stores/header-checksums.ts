@@ -4,6 +4,9 @@ import { readChecksum } from './checksum.ts';
 
 const AMAZON_ALGORITHMS = ['crc32', 'crc32c', 'crc64nvme', 'sha1', 'sha256'] as const;
 
+/** Our note on an object whose store may keep no CRC. With it, the ETag of its parts can be checked. */
+export const PART_SIZE_HEADER = 'x-amz-meta-argoexec-part-size';
+
 /** What an answer's headers say of the whole object, the cheapest first. */
 export function headerChecksums(reply: Reply, isS3: boolean): Checksum[] {
   const { header, status } = reply;
@@ -52,6 +55,7 @@ function amazonChecksums({ header }: Reply): Checksum[] {
 /** S3's ETag is an MD5, but for the cases that its documentation lists. */
 function tagChecksum({ header }: Reply): Checksum[] {
   const [, digest = '', count] = /^"?([\da-f]{32})(?:-(\d+))?"?$/.exec(header('etag')) ?? [];
+  const objectSize = Number(header('content-length'));
   const encryption = header('x-amz-server-side-encryption');
   const isOpaque =
     encryption.includes('kms') ||
@@ -62,7 +66,12 @@ function tagChecksum({ header }: Reply): Checksum[] {
       'x-object-manifest',
     ].some(header);
   // Each store has its own way to the tag of several parts. These take the MD5 of the parts' MD5s.
-  const isKnown = /^(MinIO|Ceph)/.test(header('server')) || header('seaweed-x-amz-etag') !== '';
+  // SeaweedFS does so only for parts that were sent to it, as ours are, and not for copied ones.
+  const isOurs = Math.ceil(objectSize / Number(header(PART_SIZE_HEADER))) === Number(count);
+  const isKnown =
+    header('server').startsWith('MinIO') ||
+    header('x-rgw-object-type') === 'Normal' ||
+    (isOurs && header('seaweed-x-amz-etag') !== '');
   const joinsParts = header('server') === 'AmazonS3' || (isKnown && !encryption);
   return isOpaque || (count && !joinsParts)
     ? []

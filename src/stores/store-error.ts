@@ -91,7 +91,8 @@ export function garbled(what: string): StoreError {
 /** A proxy may answer in the store's place, with a page and the status 200. */
 export function rejectPage(reply: Reply): Reply {
   const isOfObject = ['etag', 'last-modified', 'x-goog-hash'].some((name) => reply.header(name));
-  if (reply.status !== 200 || isOfObject || reply.header('content-length') === '0') return reply;
+  const isPage = reply.header('content-type') !== '' && reply.header('content-length') !== '0';
+  if (reply.status !== 200 || isOfObject || !isPage) return reply;
   reply.discard();
   throw garbled("a page came in place of the store's answer");
 }

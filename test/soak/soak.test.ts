@@ -9,7 +9,7 @@ import { playStep } from './play.ts';
 const STEPS = Number(process.env.SOAK_STEPS ?? 60);
 const FIRST_SEED = Number(process.env.SOAK_SEED ?? 1);
 
-describe.concurrent('the promises hold', () => {
+describe.skipIf(STEPS === 0).concurrent('the promises hold', () => {
   test.for(Array.from({ length: STEPS }, (_, index) => FIRST_SEED + index))(
     'for seed %i',
     async (seed, t) => {

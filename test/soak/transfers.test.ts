@@ -145,6 +145,7 @@ async function runLane(t, { server, artifactFor, kinds = ALL, root = '' }, seed,
 describe.concurrent('no fault passes in silence', () => {
   const rounds = Math.ceil(TRANSFERS / STORES.length / LANES / 2);
   test.for(STORES)('on $name', { timeout: 3600_000 }, async (kind, t) => {
+    t.skip(TRANSFERS === 0, 'no transfers were asked for');
     t.skip(kind.obstacle !== undefined, kind.obstacle);
     const first = (FIRST_SEED * STORES.length + STORES.indexOf(kind)) * LANES;
     const lanes = await Promise.all(

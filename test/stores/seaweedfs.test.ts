@@ -13,6 +13,7 @@ storeSuite({
   server: seaweed,
   artifactFor: s3Artifact,
   partSize: 5 * MIB,
+  canAppend: false,
   obstacle,
 });
 

@@ -12,6 +12,8 @@ export interface Destination {
   append?: (keptBytes: number, tail: Bytes, size: number) => Promise<boolean>;
   /** Whether a reader would find nothing there after the last write, as of a folder without files. */
   isVacant?: () => boolean;
+  /** Of the bytes that this write has been given, the share that the store has taken. */
+  storedShare?: () => number;
   /** False if a second write is known to be refused. */
   canReplace?: () => Promise<boolean>;
 }

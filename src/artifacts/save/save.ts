@@ -41,6 +41,7 @@ export async function saveTree(
 ): Promise<void> {
   using meter = new Meter(log, 'saving', name);
   meter.total = tree.survey.bytes;
+  meter.share = destination.storedShare;
   const warnings = new Map<string, Fields>();
   const warn = (about: keyof typeof WARNINGS, entry: Buffer): void => {
     const { first = entry.toString() || '.', count = 0 } = warnings.get(WARNINGS[about]) ?? {};

@@ -4,7 +4,7 @@ import { noteGarbage } from '../../base/garbage.ts';
 import { TaskGroup } from '../../base/task-group.ts';
 import type { ArtifactOptions } from '../../pod/artifact-options.ts';
 import { memberKey } from '../../stores/keys.ts';
-import type { Store, StoreContext, WriteOptions } from '../../stores/store.ts';
+import type { ExpectedSize, Store, StoreContext, WriteOptions } from '../../stores/store.ts';
 import type { Bytes, Item } from '../../tree/item.ts';
 import { bytesOf, gather } from '../../tree/item.ts';
 import { failureAt } from '../../tree/walk.ts';
@@ -12,6 +12,8 @@ import type { Destination } from './destination.ts';
 
 /** A file up to this size is copied, so that the next can be read while it waits for the store. */
 const SMALL_FILE_BYTES = 64 * 1024;
+
+type Write = (key: string, bytes: Bytes, expected: ExpectedSize) => Promise<void>;
 
 export interface StoreOptions extends WriteOptions {
   keepsEmptyFolders?: boolean;
@@ -37,15 +39,31 @@ export function storeDestination(
   /** What earlier writes stored, and no later one has stored again. */
   let stale = new Set<string>();
   let isVacant = false;
+  let progress = { given: 0, stored: 0 };
+
+  const write: Write = (target, bytes, expected) => {
+    const own = progress;
+    async function* counted(): Bytes {
+      for await (const chunk of bytes) {
+        own.given += chunk.length;
+        yield chunk;
+      }
+    }
+    return store.write(target, counted(), expected, {
+      ...options,
+      onStored: (count) => (own.stored += count),
+    });
+  };
 
   async function replacing(
-    write: (claim: (key: string) => void) => Promise<void>,
+    work: (claim: (key: string) => void) => Promise<void>,
     isLast: boolean,
   ): Promise<void> {
     const claimed = new Set<string>();
     let hasWritten = false;
+    progress = { given: 0, stored: 0 };
     try {
-      await write((written) => {
+      await work((written) => {
         hasWritten = true;
         if (stale.delete(written) || !isLast) claimed.add(written);
       });
@@ -73,7 +91,7 @@ export function storeDestination(
       if (!isUtf8(item.name)) throw failureAt(item.name, 'is not a valid key; use archive: tar');
       const member = memberKey(key, item.name.toString());
       claim(member);
-      await startMember(uploads, store, member, item, options);
+      await startMember(uploads, write, member, item);
     }
     await uploads.finish();
     if (links === 0) return;
@@ -84,11 +102,12 @@ export function storeDestination(
   return {
     description,
     canReplace: store.canReplace,
+    storedShare: () => progress.stored / (progress.given || 1),
     isVacant: () => isVacant,
     append: (keptBytes, tail, size) => store.append(key, keptBytes, tail, size, options),
     writeFile: (bytes, expected) =>
       replacing(async (claim) => {
-        await store.write(key, bytes, expected, options);
+        await write(key, bytes, expected);
         claim(key);
       }, false),
     writeFolder: (items, isLast) => replacing((claim) => writeMembers(items, claim), isLast),
@@ -124,10 +143,9 @@ async function hasMembers(store: Store, key: string): Promise<boolean> {
 /** Resolves once the item has been read. Its upload goes on. */
 async function startMember(
   uploads: TaskGroup,
-  store: Store,
+  write: Write,
   key: string,
   item: Item,
-  options: WriteOptions,
 ): Promise<void> {
   const read = Promise.withResolvers<void>();
   async function* streamed(): Bytes {
@@ -143,7 +161,7 @@ async function startMember(
   const bytes = isSmall ? bytesOf(await gather(item.content, item.size)) : streamed();
   await uploads.start(async () => {
     try {
-      await store.write(key, bytes, { size: item.size, isExact: true }, options);
+      await write(key, bytes, { size: item.size, isExact: true });
       read.resolve();
     } catch (cause) {
       const error = failureAt(item.name, messageOf(cause));

@@ -14,7 +14,7 @@ export interface Call {
   query?: Record<string, string>;
   headers?: Headers;
   content?: Content;
-  /** The headers have a checksum of the content that the store verifies, so it needs no MD5. */
+  /** Leaves the MD5 out, such as where the headers have another checksum that the store verifies. */
   isChecked?: boolean;
   isCleanUp?: boolean;
 }
@@ -27,7 +27,10 @@ export interface Session {
 /** A call whose answer is its headers. */
 export async function act(session: Session, call: Call): Promise<Reply> {
   const reply = rejectPage(await session.call(call));
-  await readAnswer(reply);
+  const body = await reply.text();
+  if (body.trim() === '') return reply;
+  if (parseXml(body)?.name === 'Error') throw xmlRefusal(reply, body);
+  if (reply.header('etag') === '') throw garbled('the answer has a body');
   return reply;
 }
 

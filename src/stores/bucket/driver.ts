@@ -21,7 +21,7 @@ export function bucketDriver(bucket: Bucket): Driver {
     canReplace: bucket.canReplace,
     multipart: {
       ...bucket.limits,
-      begin: (key, size, options) => begin(bucket, key, size, options),
+      begin: (...given) => begin(bucket, ...given),
       extend: (key, size, options) => extend(bucket, key, size, options),
     },
     listPage: (prefix, token) => listPage(bucket, prefix, token),

@@ -3,9 +3,9 @@ import type { Reply } from '../../net/client.ts';
 import type { Checksum } from '../checksum.ts';
 import { isCrc, joinCrcs } from '../crc.ts';
 import type { Upload } from '../driver.ts';
-import { headerChecksums } from '../header-checksums.ts';
+import { headerChecksums, PART_SIZE_HEADER } from '../header-checksums.ts';
 import { escapePath } from '../keys.ts';
-import { garbled, isRefusal, unlessMissing } from '../store-error.ts';
+import { garbled, isRefusal, StoreError, unlessMissing } from '../store-error.ts';
 import type { WriteOptions } from '../store.ts';
 import type { Headers } from '../wire.ts';
 import { lengthOf, MIB, textContent, versionOf } from '../wire.ts';
@@ -33,8 +33,11 @@ export async function begin(
   key: string,
   size: number,
   options: WriteOptions,
+  partSize: number,
 ): Promise<Upload | undefined> {
   const headers = await newHeaders(bucket, key, options);
+  if (bucket.vendor === 'x-amz' && !bucket.crc.isVerified)
+    headers[PART_SIZE_HEADER] = String(partSize);
   try {
     return await bucket.crc.onBegin.use(async (hasCrc) =>
       uploadOf(
@@ -76,15 +79,14 @@ export async function extend(
         [`${source}-if-match`]: old.header('etag'),
       };
       const query = { partNumber: String(receipts.length + 1), uploadId };
-      const copied = await ask(bucket, {
-        method: 'PUT',
-        key,
-        query,
-        headers,
-        content: textContent(''),
-      });
+      // Ceph would compare the empty body's MD5 with the copied bytes.
+      const empty = { content: textContent(''), isChecked: true };
+      const copied = await ask(bucket, { method: 'PUT', key, query, headers, ...empty });
       const tag = xmlText(copied, 'ETag');
       if (tag === '') throw garbled('the answer names no part');
+      // SeaweedFS gives a copy the tag of its source's pieces, and the whole would have no checksum.
+      if (tag.includes('-'))
+        throw new StoreError(501, 'NotImplemented', 'a copied part has no MD5');
       receipts.push({ tag, size: end - start, crc: '', checksums: [] });
     }
   } catch (error) {

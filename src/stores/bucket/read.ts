@@ -1,7 +1,7 @@
 import { TaskGroup } from '../../base/task-group.ts';
 import type { Reply } from '../../net/client.ts';
 import type { Download } from '../driver.ts';
-import { headerChecksums } from '../header-checksums.ts';
+import { headerChecksums, PART_SIZE_HEADER } from '../header-checksums.ts';
 import { isRefusal, rejectPage, unlessMissing } from '../store-error.ts';
 import type { StoredObject } from '../store.ts';
 import { downloadOf, lengthOf, rangeHeader, versionOf } from '../wire.ts';
@@ -18,7 +18,11 @@ export async function stat(bucket: Bucket, key: string): Promise<StoredObject | 
   const plain = all.filter(({ partCount }) => partCount === undefined);
   const [first] = all;
   if (plain.length > 0 || !first?.partCount) return { ...object, checksums: plain };
-  const partSizes = await findPartSizes(bucket, object, first.partCount);
+  const [count, noted] = [first.partCount, Number(reply.header(PART_SIZE_HEADER))];
+  const isNoted = Math.ceil((object.size ?? 0) / noted) === count;
+  const partSizes =
+    (await findPartSizes(bucket, object, count)) ??
+    (isNoted ? Array<number>(count).fill(noted) : undefined);
   return { ...object, checksums: partSizes ? [{ ...first, partSizes }] : [] };
 }
 
@@ -76,7 +80,8 @@ async function findPartSizes(
   };
   try {
     const [first, last] = await Promise.all([sizeOfPart(1), sizeOfPart(count)]);
-    if (Number.isNaN(first + last)) return undefined;
+    // SeaweedFS answers for the whole object.
+    if (Number.isNaN(first + last) || first === size) return undefined;
     const sizes = Array<number>(count).fill(first).with(-1, last);
     const isWhole = (): boolean => sizes.reduce((sum, each) => sum + each) === size;
     if (isWhole()) return sizes;

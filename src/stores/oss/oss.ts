@@ -72,7 +72,10 @@ function openSession(
       const { method, key, query = {}, content, isCleanUp } = call;
       const path = `${isByPath ? `/${bucket}` : ''}/${escapePath(key)}${queryString(query)}`;
       const headers = sign(
-        { ...call, headers: { ...call.headers, ...(await md5Header(content)) } },
+        {
+          ...call,
+          headers: { ...call.headers, ...(await md5Header(call.isChecked ? undefined : content)) },
+        },
         bucket,
         current,
       );

@@ -12,7 +12,7 @@ export async function probe(transfer: Transfer, key: string): Promise<boolean> {
   // Loose blocks stay with their key for a while, so they are kept away from the real one.
   const tried = multipart.beginsUnasked ? `${key}.preflight` : key;
   const begin = (size: number): Promise<Upload | undefined> =>
-    persist(transfer, key, () => multipart.begin(tried, size, {}));
+    persist(transfer, key, () => multipart.begin(tried, size, {}, multipart.partSize));
   const upload =
     (await begin(0)) ??
     // This store may refuse parts and still take an object. Any other refusal is a real one.

@@ -1,6 +1,6 @@
 import { messageOf } from '../../base/errors.ts';
 import { TaskGroup } from '../../base/task-group.ts';
-import type { Multipart, Upload } from '../driver.ts';
+import type { Content, Multipart, Upload } from '../driver.ts';
 import { isRefusal } from '../store-error.ts';
 import type { ExpectedSize, WriteOptions } from '../store.ts';
 import { Cutter } from './cutter.ts';
@@ -12,6 +12,9 @@ const MIB = 2 ** 20;
 const LARGEST_PART = 4000 * MIB;
 /** About the size of Argo's own parts, which a store with few parts must be used to. */
 const LARGE_PART = 528 * MIB;
+
+/** What Linux lets a socket hold by default. */
+const SOCKET_BYTES = 4 * MIB;
 
 /** One object on its way to the store. */
 interface Job {
@@ -39,13 +42,31 @@ export async function upload(
   const count = isLarge ? 1 : Math.max(Math.ceil(threshold / size), 1);
   using head = await cutter.cut(count * size, multipart !== undefined && count === 1);
   if (multipart && (await cutter.hasMore())) {
-    const begun = await persist(transfer, key, () => multipart.begin(key, expected.size, options));
+    const begun = await persist(transfer, key, () =>
+      multipart.begin(key, expected.size, options, size),
+    );
     if (begun) return await uploadParts({ transfer, key, options, cutter }, multipart, begun, head);
     await cutter.fill(head, Infinity);
   }
-  const content = head.content();
-  await persist(transfer, key, () => driver.put(key, content, options));
-  options.onStored?.(content.size);
+  await putWhole({ transfer, key, options, cutter }, head.content());
+}
+
+/** A long request has no receipts, so what must have left the socket's buffer counts as taken. */
+async function putWhole({ transfer, key, options }: Job, content: Content): Promise<void> {
+  let taken = 0;
+  const reach = (count: number): void => {
+    if (count > taken) options.onStored?.(count - taken);
+    taken = Math.max(count, taken);
+  };
+  function* chunks(): Generator<Buffer> {
+    let sent = 0;
+    for (const chunk of content.chunks()) {
+      yield chunk;
+      reach((sent += chunk.length) - SOCKET_BYTES);
+    }
+  }
+  await persist(transfer, key, () => transfer.driver.put(key, { ...content, chunks }, options));
+  reach(content.size);
 }
 
 export async function append(

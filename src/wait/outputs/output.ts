@@ -87,10 +87,10 @@ export class Output {
   /** Gives the last save, which throws what was lost and why. No early one starts from now on. */
   close(main: Phase): () => Promise<void> {
     this.isClosing = true;
-    const state = this.plan.source.final(main);
     return async () => {
       try {
-        await this.saveLast(state);
+        // Not before its turn: this opens a pipe, and a step may have more outputs than descriptors.
+        await this.saveLast(this.plan.source.final(main));
       } finally {
         // An early upload that is still under way is now all that there will be.
         await this.latest?.isStored;

@@ -40,6 +40,16 @@ describe.concurrent('output artifacts', () => {
     expect([loaded, await pod.untar('step/rows.tgz')]).toEqual([true, { rows }]);
   });
 
+  test('are all stored, though there are more of them than descriptors', async (t) => {
+    const names = Array.from({ length: 60 }, (_, index) => `out${index}`);
+    const pod = await step(t, () => outputs(...names.map((name) => ({ name, path: name }))));
+    for (const name of names) pod.write(name, name);
+    const wait = pod.wait({ prefix: ['prlimit', '--nofile=64'] });
+    expect((await pod.sh('true').ended).code).toBe(0);
+    expect(await wait.ended).toMatchObject({ code: 0 });
+    expect(artifactNames(pod.api.stored)).toEqual(names);
+  });
+
   test('are stored and reported under the keys that Argo gives them', async (t) => {
     const declared = [
       { name: 'packed', path: 'd', globalName: 'g' },

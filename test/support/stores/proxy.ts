@@ -86,7 +86,9 @@ function relay(answer, response, fault) {
     left -= part.length;
     const isLast = left === 0;
     if (isLast) answer.destroy();
-    response.write(part, () => isLast && cutAfter !== undefined && response.destroy());
+    // A client that gets the bytes and the break at once drops the bytes.
+    const cut = () => setTimeout(() => response.destroy(), 50);
+    response.write(part, () => isLast && cutAfter !== undefined && cut());
   });
 }
 

@@ -9,6 +9,7 @@ import { openAzureSession } from '../../../src/stores/azure/session.ts';
 import { startHasher } from '../../../src/stores/checksum.ts';
 import { sign } from '../../../src/stores/s3/signer.ts';
 import { textContent } from '../../../src/stores/wire.ts';
+import { urlHost } from '../listen.ts';
 import { eventually, scratchFolder, start } from '../process.ts';
 import { locationOf, storePod } from './context.ts';
 import { serve } from './proxy.ts';
@@ -44,7 +45,7 @@ export async function startServer(t, argvFor, env, host = '127.0.0.1', banner = 
 }
 
 /** `tls` is a `certificate`. */
-export async function startMinio(t, { tls, env } = {}) {
+export async function startMinio(t, { tls, env, host = '127.0.0.1' } = {}) {
   const program = await minioProgram();
   const folder = scratchFolder(t);
   const certificates = ['--certs-dir', tls?.folder ?? join(folder, 'none')];
@@ -55,7 +56,7 @@ export async function startMinio(t, { tls, env } = {}) {
       'server',
       join(folder, 'data'),
       '--address',
-      `127.0.0.1:${port}`,
+      `${urlHost(host)}:${port}`,
       ...certificates,
     ],
     {
@@ -67,7 +68,7 @@ export async function startMinio(t, { tls, env } = {}) {
       MINIO_CALLHOME_ENABLE: 'off',
       ...env,
     },
-    '127.0.0.1',
+    host,
     // Before that it listens once for a moment, to see whether the port is free.
     'API: ',
   );
@@ -136,7 +137,10 @@ export async function startOss(t, minio, { token } = {}) {
       /^(range|content-type|content-md5|x-oss-copy)/.test(name),
     );
     const onward = Object.fromEntries(
-      kept.map(([name, value]) => [name.replace('x-oss', 'x-amz'), value]),
+      kept.map(([name, value]) => [
+        name.replace('x-oss', 'x-amz'),
+        name.endsWith('if-match') ? value.toLowerCase() : value,
+      ]),
     );
     const answer = await askMinio(minio, method, url, { headers: onward, body });
     const isOfObject = answer.headers.etag && ['GET', 'HEAD'].includes(method);

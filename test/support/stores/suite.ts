@@ -47,6 +47,7 @@ export function storeSuite({
   isChecked = true,
   checksParts = true,
   root = '',
+  canAppend = true,
   smallPages,
   openUploads,
   obstacle,
@@ -140,7 +141,7 @@ export function storeSuite({
       expect(await store.stat('/')).toBeUndefined();
     });
 
-    test('adds to an object without sending it again', async (t) => {
+    test('adds to an object without sending it again, or leaves it alone', async (t) => {
       const { store, key, proxy } = await setUp(t);
       const [old, all] = [LARGE.subarray(0, partSize + 1), LARGE.subarray(0, partSize + 2000)];
       await put(store, key, old);
@@ -148,7 +149,8 @@ export function storeSuite({
       const append = (from, to) =>
         store.append(key, from, chunksOf(all.subarray(from, to)), to - from);
       expect(await append(old.length + 1, all.length)).toBe(false);
-      expect(await append(old.length, old.length + 500)).toBe(true);
+      expect(await append(old.length, old.length + 500)).toBe(canAppend);
+      if (!canAppend) return expect(sumOf(await fetchBytes(store, key))).toBe(sumOf(old));
       expect(await append(old.length + 500, all.length)).toBe(true);
       expect(proxy.seen.filter(carriesBytes)).toEqual([]);
       expect(sumOf(await fetchBytes(store, key))).toBe(sumOf(all));

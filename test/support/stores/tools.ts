@@ -35,6 +35,7 @@ export const obstacleToConda = isInstalled('micromamba')
   : 'needs micromamba to install the server';
 
 export const garageProgram = () => condaProgram('garage', 'garage=2.2.0', 'garage');
+export const s5cmdProgram = () => condaProgram('s5cmd', 's5cmd=2.3.0', 's5cmd');
 export const seaweedProgram = () => condaProgram('seaweedfs', 'seaweedfs=4.18', 'weed');
 
 async function condaProgram(name, pinned, program) {

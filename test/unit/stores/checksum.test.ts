@@ -68,6 +68,7 @@ test.for([
   [{ etag: `"${MD5}"`, 'x-static-large-object': 'True' }, ''],
   [{ etag: `W/"${MD5}"`, 'x-amz-checksum-crc32': CRC }, ''],
   [{ etag: `"${MD5}-3"`, server: 'AmazonS3' }, 'md5/3'],
+  [{ etag: `"${MD5}-3"`, 'x-rgw-object-type': 'Normal' }, 'md5/3'],
   [{ etag: `"${MD5}-3"`, server: 'nginx' }, ''],
   [{ etag: `"${MD5}-3"`, 'x-amz-checksum-crc32c': `${CRC}-3` }, 'crc32c/3'],
   [

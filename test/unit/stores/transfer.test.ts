@@ -128,13 +128,6 @@ test.for([true, false])(
   },
 );
 
-test('counts only the bytes that the store has taken', async (t) => {
-  const store = flakyStore(t, seeded(3), new Budget(0));
-  const counts = [];
-  await put(store, 'key', noise(3 * MIB + 1), { onStored: (count) => counts.push(count) });
-  expect(counts.sort((a, b) => a - b)).toEqual([1, MIB, MIB, MIB]);
-});
-
 test('credentials are renewed early, and kept while their service is down', async (t) => {
   vi.useFakeTimers({ toFake: ['Date'], now: 0 });
   t.onTestFinished(() => vi.useRealTimers());
