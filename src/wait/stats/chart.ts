@@ -58,8 +58,8 @@ function advice(stats: Stats): string {
   const requests = Object.entries(stats.suggestedRequests).flatMap(([resource, amount]) =>
     amount ? `<code>${resource}: ${amount}</code>` : [],
   );
-  const caveat = isPeakCutShort(stats) ? ' It may need more memory than it was seen to use.' : '';
-  return (requests.length > 0 ? `Suggested requests: ${requests.join(' ')}` : '') + caveat;
+  const caveat = isPeakCutShort(stats) ? 'It may need more memory than it was seen to use. ' : '';
+  return caveat + (requests.length > 0 ? `Suggested requests: ${requests.join(' ')}` : '');
 }
 
 function memorySection(stats: Stats): string {
@@ -82,7 +82,7 @@ function memorySection(stats: Stats): string {
 function cpuSection(stats: Stats): string {
   if (stats.cpuSeconds === undefined) return '<h2>CPU <span>is not measured here</span></h2>';
   const summary = facts(
-    [stats.cpuSeconds / (stats.runningSeconds || 1), (average) => `average ${cores(average)}`],
+    [stats.cpuSeconds / (stats.runningSeconds || 1), (average) => `average ${cores(average)} cores`],
     [stats.cpuLimitCores ?? 0, (limit) => (limit ? `limit ${cores(limit)}` : 'no limit')],
     [stats.throttledSeconds || undefined, (seconds) => `throttled for ${time(seconds)}`],
   );
@@ -141,5 +141,5 @@ function time(seconds: number): string {
 }
 
 function cores(count: number): string {
-  return count < 1 ? `${Math.round(count * 1000)}m` : String(Math.round(count * 100) / 100);
+  return String(Number(count.toFixed(count < 0.1 ? 3 : 2)));
 }
