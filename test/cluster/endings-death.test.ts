@@ -2,11 +2,13 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { labFile, needsLab } from '../support/cluster/api.ts';
+import { labFile, needsLab, NODE_IP } from '../support/cluster/api.ts';
 import { go, LOOP, startRunning, UNTIL_GO } from '../support/cluster/endings.ts';
 import { startStep } from '../support/cluster/pods.ts';
 import { shell } from '../support/cluster/step-pod.ts';
 import { scratchFolder } from '../support/process.ts';
+import { artifactNames, inputs, NONE, outputs } from '../support/store-step.ts';
+import { webStore } from '../support/web-store.ts';
 import { isComplete, parameterOutputs, valuesOf } from '../support/task-result.ts';
 
 const VOLUME = { volumeMounts: [{ name: 'work', mountPath: '/work' }] };
@@ -29,6 +31,25 @@ describe.concurrent('wait saves what it can reach and completes, with no signal,
     const step = await startRunning(t, `${WRITES}; ${LOOP}`, { template, container: VOLUME });
     await step.signalFromOutside('main', 'KILL');
     expectRescued(await step.ended());
+  });
+
+  test('when the whole container is SIGKILLed, and an input has the path of an output', async (t) => {
+    needsLab(t);
+    const store = await webStore(t, { host: NODE_IP });
+    const checkpoint = { name: 'checkpoint', path: '/tmp/ckpt' };
+    const step = await startRunning(t, `echo new >> /tmp/ckpt; ${LOOP}`, {
+      template: {
+        ...inputs({ ...checkpoint, raw: { data: 'old\n' }, mode: 0o666 }),
+        ...outputs({ ...checkpoint, ...store.at('kept'), ...NONE }),
+      },
+    });
+    await step.signalFromOutside('main', 'KILL');
+    const { codes, result } = await step.ended();
+    expect([codes, artifactNames(result)]).toEqual([
+      { init: 0, wait: 0, main: 137 },
+      ['checkpoint'],
+    ]);
+    expect(String(store.objects.kept)).toBe('old\nnew\n');
   });
 
   test('when the container is OOM-killed', async (t) => {

@@ -1,11 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { needsLab, request } from '../support/cluster/api.ts';
+import { needsLab, NODE_IP, request } from '../support/cluster/api.ts';
 import { LOOP, OUTPUTS, startRunning } from '../support/cluster/endings.ts';
 import { startStep } from '../support/cluster/pods.ts';
 import { containerOf, shell } from '../support/cluster/step-pod.ts';
 import { scratchFolder } from '../support/process.ts';
+import { NONE, outputs } from '../support/store-step.ts';
+import { serve } from '../support/stores/proxy.ts';
 import { isComplete, valuesOf } from '../support/task-result.ts';
 
 const CHECKPOINTS = `trap 'sleep 3 && echo late > /tmp/p && echo last; exit 0' TERM; echo early > /tmp/p; ${LOOP}`;
@@ -166,6 +168,21 @@ describe.concurrent('a deadline', () => {
       'Step exceeded its deadline',
       true,
     ]);
+  });
+
+  test("that passes during the upload leaves the command's exit code, and names what was lost", async (t) => {
+    needsLab(t);
+    const uploading = Promise.withResolvers();
+    const { url } = await serve(t, uploading.resolve, { host: NODE_IP });
+    const template = {
+      container: shell('head -c 64m /dev/zero > /tmp/model'),
+      ...outputs({ name: 'model', path: '/tmp/model', http: { url: `${url}/model` }, ...NONE }),
+    };
+    const step = await startStep(t, template, { grace: 10 });
+    await uploading.promise;
+    await request('PATCH', step.path, { spec: { activeDeadlineSeconds: 1 } });
+    const [main, wait] = [await step.terminated('main'), await step.terminated('wait')];
+    expect([main.exitCode, wait.message]).toEqual([0, expect.stringContaining('"model"')]);
   });
 
   test("that is months away doesn't fire", async (t) => {
