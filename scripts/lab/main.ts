@@ -1,5 +1,5 @@
-// Usage: npm run lab -- NAME [FILE...]. Runs tests somewhere less friendly than the plain lab.
-// See docs/contributing.md.
+// Usage: npm run lab -- NAME [FILE...]. Runs tests somewhere less friendly than the plain lab, and takes
+// the options of `npm test`. See docs/contributing.md.
 import { existsSync, globSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { buildLinux } from '../build/linux.ts';
@@ -12,9 +12,11 @@ interface Environment {
   obstacle: () => string | undefined;
   /** What runs if no file is named. */
   files: string[];
-  /** Gives an exit code. */
+  /** Takes files and options, and gives an exit code. */
   run: (files: string[]) => number | Promise<number>;
 }
+
+const NO_BUILD = '--no-build';
 
 const ENVIRONMENTS: Record<string, Environment> = {
   gvisor: labVariant('gvisor', obstacleToGvisor),
@@ -37,19 +39,20 @@ const ENVIRONMENTS: Record<string, Environment> = {
       obstacleToLab() ??
       (controllers().length > 0 ? undefined : "set ARGO_CONTROLLER_BINS to Argo's controllers"),
     files: testsThatUseAController(),
-    run: (files) => Math.max(...controllers().map((program) => runUnder(program, files))),
+    run: (files) => Math.max(...controllers().map((program, index) => runUnder(program, index === 0 ? files : [...files, NO_BUILD]))),
   },
   'cgroup-v2': inVirtualMachine(['test/process/cgroup-v2', 'test/process/wait/endings.test.ts']),
   nfs: inVirtualMachine(['test/process/nfs']),
 };
 
 await runScript(async () => {
-  const [name = '', ...files] = process.argv.slice(2);
+  const [name = '', ...words] = process.argv.slice(2);
   const environment = Object.hasOwn(ENVIRONMENTS, name) ? ENVIRONMENTS[name] : undefined;
   if (!environment) throw new Error(`name one of: ${Object.keys(ENVIRONMENTS).join(', ')}`);
   const obstacle = environment.obstacle();
   if (obstacle) return console.log(`Skipped ${name}: ${obstacle}`);
-  process.exitCode = await environment.run(files.length > 0 ? files : environment.files);
+  const namesFiles = words.some((word) => word.startsWith('test/'));
+  process.exitCode = await environment.run([...(namesFiles ? [] : environment.files), ...words]);
 });
 
 function runTests(files: string[], env: NodeJS.ProcessEnv = {}): number {
@@ -93,14 +96,14 @@ function inVirtualMachine(files: string[]): Environment {
     obstacle: obstacleToVirtualMachine,
     files,
     async run(chosen) {
-      await buildLinux();
+      if (!chosen.includes(NO_BUILD)) await buildLinux();
       return runInVirtualMachine([
         'vitest',
         'run',
         '--reporter=verbose',
         '--maxWorkers=1',
         '--testTimeout=1200000',
-        ...chosen,
+        ...chosen.filter((word) => word !== NO_BUILD),
       ]);
     },
   };
