@@ -59,8 +59,12 @@ function onLab(words: string[], input?: string): string {
   return run(CLUSTER, [...ON_LAB, ...words], { input });
 }
 
-function startLab(): void {
+export function installLab(): void {
   run(CLUSTER, ['install', MAIN_LAB]);
+}
+
+function startLab(): void {
+  installLab();
   if (LAB !== MAIN_LAB) link(join(MAIN_LAB, 'tools'), join(LAB, 'tools'));
   run(CLUSTER, ['up', LAB, ...(VARIANT === 'ipv6' ? ['--ipv6'] : [])]);
 }

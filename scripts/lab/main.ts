@@ -3,8 +3,8 @@
 import { existsSync, globSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { buildLinux } from '../build/linux.ts';
-import { PROJECT, requirePackages, run, runScript } from '../build/tools.ts';
-import { GVISOR_PROGRAMS, obstacleToLab, runShown } from '../lab.ts';
+import { isInstalled, PROJECT, requirePackages, run, runScript } from '../build/tools.ts';
+import { GVISOR_PROGRAMS, installLab, obstacleToLab, runShown } from '../lab.ts';
 import { obstacleToVirtualMachine, runInVirtualMachine } from './virtual-machine.ts';
 
 interface Environment {
@@ -97,6 +97,8 @@ function inVirtualMachine(files: string[]): Environment {
     files,
     async run(chosen) {
       if (!chosen.includes(NO_BUILD)) await buildLinux();
+      // For its MinIO, which the guest has no network to fetch.
+      if (isInstalled('micromamba')) installLab();
       return runInVirtualMachine([
         'vitest',
         'run',

@@ -31,6 +31,9 @@ const MODULES = [
 ];
 const FOLDER = join(BUILD, 'virtual-machine');
 const KERNEL = join(FOLDER, 'kernel');
+const WITH_KVM = '-accel kvm -accel tcg -smp 2';
+/** The guest's clock counts its instructions, so that slow emulation trips no time-out in it. */
+const EMULATED = '-accel tcg -icount shift=0 -rtc clock=vm';
 const DISK_BYTES = 16 * 2 ** 30;
 
 /** Why the machine can't start here. Undefined if it can. */
@@ -53,8 +56,8 @@ export function runInVirtualMachine(command: string[]): number {
     run('mkfs.ext4', ['-q', '-O', '^has_journal', disk]);
     const [image = ''] = globSync(join(KERNEL, 'boot/vmlinuz-*'));
     const options = [
-      '-nodefaults -display none -no-reboot -nic none -m 3G -smp 2 -cpu max'.split(' '),
-      ['-accel', process.env.ARGOEXEC_QEMU_ACCEL ?? 'tcg'],
+      '-nodefaults -display none -no-reboot -nic none -m 3G -cpu max'.split(' '),
+      (existsSync('/dev/kvm') ? WITH_KVM : EMULATED).split(' '),
       ['-kernel', image, '-initrd', packFirstFiles(scratch, command)],
       ['-append', 'console=ttyS0 loglevel=1 panic=-1 mitigations=off'],
       ['-chardev', 'file,id=console,path=/dev/stdout,append=on', '-serial', 'chardev:console'],
@@ -96,7 +99,7 @@ function packFirstFiles(scratch: string, command: string[]): string {
     cpSync(module, join(root, 'modules', String(100 + index))),
   );
   const variables = Object.entries(process.env)
-    .filter(([name]) => /^(PATH$|HOME$|ARGO|UPSTREAM_|SOAK_)/.test(name))
+    .filter(([name]) => /^(PATH$|HOME$|NO_COLOR$|ARGO|UPSTREAM_|SOAK_)/.test(name))
     .map(([name, value]) => `${name}=${value}`);
   writeFileSync(join(root, 'arguments'), ['-C', PROJECT, ...variables, ...command].join('\0'));
   const archive = join(scratch, 'initramfs');
