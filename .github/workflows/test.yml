@@ -74,12 +74,18 @@ jobs:
         with:
           name: windows
       - run: npm ci --ignore-scripts
-      - run: npx vitest run --project windows --reporter verbose
-      - name: Run a step on Nano Server
+      - name: Build the image, and let containers reach the tests' servers
         env:
           YEAR: ${{ matrix.year }}
         run: |
           docker build -f Dockerfile.windows --build-arg "WINDOWS_VERSION=ltsc$YEAR" -t argoexec .
+          netsh advfirewall firewall add rule name=containers dir=in action=allow remoteip=172.16.0.0/12
+      - run: npx vitest run --project windows --reporter verbose
+        env:
+          ARGOEXEC_WINDOWS_IMAGE: argoexec
+          ARGOEXEC_WINDOWS_STEP_IMAGE: mcr.microsoft.com/windows/nanoserver:ltsc${{ matrix.year }}
+      - name: Run a step on Nano Server
+        run: |
           echo 'script: { command: [cmd], source: "@echo hello" }' |
             docker run --rm -i argoexec run - | tee result.json
           grep '"result": "hello"' result.json

@@ -8,6 +8,7 @@ import {
   openSync,
   readFileSync,
   readSync,
+  realpathSync,
   renameSync,
   rmSync,
   statSync,
@@ -65,6 +66,15 @@ export function readTextOrEmpty(path: string): string {
     return existsSync(path) ? readFileSync(path, 'utf8') : '';
   } catch {
     return '';
+  }
+}
+
+/** The path as it is, if it has no real one. In a Windows container that holds for all on a volume. */
+export function realPathIfAny(path: string): string {
+  try {
+    return realpathSync(path);
+  } catch {
+    return path;
   }
 }
 

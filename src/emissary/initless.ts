@@ -1,8 +1,8 @@
 // In an init-less pod the user's containers start beside a supervisor, which prepares the pod.
-import { existsSync, lstatSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { quote, reasonOf } from '../base/errors.ts';
-import { makeFolder } from '../base/files.ts';
+import { makeFolder, realPathIfAny } from '../base/files.ts';
 import { FAILED, READY, statusFile } from '../channel/status.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Files, Host } from '../osspecific/host.ts';
@@ -77,9 +77,9 @@ export function seeingThroughInputLinks(files: Files, paths: Paths): Files {
 }
 
 function remove(path: string, mounts: string[]): void {
-  const real = resolve(realpathSync(dirname(path)), basename(path));
+  const real = resolve(realPathIfAny(dirname(path)), basename(path));
   for (const mount of mounts) {
-    const volume = existsSync(mount) ? realpathSync(mount) : resolve(mount);
+    const volume = resolve(realPathIfAny(mount));
     if (isAtOrUnder(real, volume) || isAtOrUnder(volume, real)) {
       throw new Error(`that would delete files of the volume at ${mount}`);
     }

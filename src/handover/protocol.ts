@@ -67,6 +67,8 @@ export function stoppedMark(paths: Paths): string {
 /** Takes each state file's block before a command can fill the disk. */
 export function reserveStates(paths: Paths, template: Template): void {
   sharedVolume(paths).makeFolder(statesFolder(paths));
+  // On Windows a file that `init` made is closed to other users, and a small one needs no block.
+  if (process.platform === 'win32') return;
   for (const container of mainNames(template).concat([WAIT])) {
     new OwnState(paths, container, template.outputArtifacts.length).beat();
   }

@@ -1,5 +1,3 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { isAbsolute, resolve, sep } from 'node:path';
 import { reasonOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { hasEnded, isWaitDead, Peer } from '../channel/life.ts';
@@ -7,7 +5,6 @@ import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Files, LifeSigns, Pipes } from '../osspecific/host.ts';
 import { BROKEN } from '../osspecific/host.ts';
 import type { Paths } from '../pod/paths.ts';
-import { isAtOrUnder } from '../pod/paths.ts';
 import type { Parameter, Template } from '../pod/template.ts';
 import { hasUploads, MAIN, mainNames, WAIT } from '../pod/template.ts';
 import { TreeEncoder } from '../tree/encoder.ts';
@@ -17,6 +14,7 @@ import { Queue } from './checkpoint/queue.ts';
 import { restoreCheckpoint } from './checkpoint/restore.ts';
 import { CheckpointSender } from './checkpoint/send.ts';
 import { copyRest, PIECE_BYTES, Snapshots } from './copies.ts';
+import { isOnVolume } from './on-volume.ts';
 import { handOverParameters, reserveParameterSpace } from './parameters.ts';
 import {
   artifactFiles,
@@ -301,19 +299,4 @@ export class Sender {
       .filter(({ index }) => this.isWanted(index))
       .filter(({ path }) => path !== '' && !isOnVolume(path, mounts));
   }
-}
-
-/** A link may lead off the volumes. */
-function isOnVolume(path: string, mounts: string[]): boolean {
-  const isWithin = (locate: (path: string) => string): boolean => {
-    const plain = (each: string): string => locate(each).split(sep).join('/');
-    return mounts.some((mount) => isAtOrUnder(plain(path), plain(mount)));
-  };
-  return (
-    isAbsolute(path) && isWithin((each) => resolve(each)) && (!existsSync(path) || isWithin(real))
-  );
-}
-
-function real(path: string): string {
-  return existsSync(path) ? realpathSync(path) : resolve(path);
 }

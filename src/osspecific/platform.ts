@@ -1,5 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import type { Paths } from '../pod/paths.ts';
+import type { Template } from '../pod/template.ts';
 import type { Host, Installer, LifeSigns } from './host.ts';
 
 /** What the Node program needs of an operating system. */
@@ -15,6 +16,8 @@ export interface System {
   trimLineEnding: (text: string) => string;
   /** A container's path in a form that can be compared and joined: absolute, with `/`. */
   plainPath: (path: string) => string;
+  /** Throws if this system can't run the pod. */
+  checkPod?: (template: Template, place: Place) => void;
   /** Hears what `argoexec kill` and the container runtime say to this process. */
   listen: (place: Place) => StopSignals;
   /**

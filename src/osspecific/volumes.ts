@@ -1,5 +1,13 @@
-import { constants, existsSync, lstatSync, openSync, readlinkSync, statSync } from 'node:fs';
-import { isAbsolute, posix, sep } from 'node:path';
+import {
+  constants,
+  existsSync,
+  lstatSync,
+  openSync,
+  readlinkSync,
+  realpathSync,
+  statSync,
+} from 'node:fs';
+import { isAbsolute, posix, resolve, sep } from 'node:path';
 import type { Paths } from '../pod/paths.ts';
 import { isAtOrUnder } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';
@@ -21,6 +29,11 @@ export function placeOnVolume(path: string, { mounts }: Mounts, paths: Paths): s
   const plain = system.plainPath(path);
   const isOnVolume = mounts.some((mount) => isAtOrUnder(plain, system.plainPath(mount)));
   return isOnVolume ? `${paths.mainVolumes}${plain}` : undefined;
+}
+
+/** As the controller reads the paths, for which `C:\data\a` is not under `/data`. It mounts any other input by itself. */
+export function isInputOnVolume(path: string, { mounts }: Mounts): boolean {
+  return mounts.some((mount) => isAtOrUnder(posix.resolve('/', path), posix.resolve('/', mount)));
 }
 
 /** The controller mounts each input that is off the volumes by itself, and `wait` gets those mounts too. */
@@ -75,6 +88,11 @@ export function volumeOf(place: string, template: Mounts, paths: Paths): Beneath
   const root = (CAN_PIN ? roots.at(0) : roots.at(-1)) ?? place;
   // The mount may be that of one file, which the step can't replace.
   return beneath(statSync(root, { throwIfNoEntry: false })?.isFile() ? posix.dirname(root) : root);
+}
+
+/** A pinned folder's name for another process. Windows pins nothing, and may know no real path on a volume. */
+export function pathForOthers(pinned: string): string {
+  return CAN_PIN ? realpathSync.native(pinned) : resolve(pinned);
 }
 
 /** The door to any folder whose own path the step can't change. */

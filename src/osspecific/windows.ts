@@ -1,4 +1,5 @@
 import type { System } from './platform.ts';
+import { checkPod } from './windows/check-pod.ts';
 import { dropSigns, fileSigns } from './windows/life-signs.ts';
 import { listen } from './windows/listen.ts';
 import { decodeText, plainPath, trimLineEnding } from './windows/text.ts';
@@ -10,6 +11,7 @@ export const windows: System = {
   decodeText,
   trimLineEnding,
   plainPath,
+  checkPod,
   listen,
   takeOver: async () => (await import('./windows/tools.ts')).windowsTools,
 };

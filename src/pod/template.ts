@@ -77,7 +77,10 @@ export function readTemplate(json: Json): Template {
     script: isPresent(script) ? textOf(field(script, 'source')) : undefined,
     attempts: readAttempts(field(retry, 'retries')),
     retryPauseMs: textOf(pause) === '' ? 0 : parseDuration(pause.at, textOf(pause)),
-    mounts: itemsOf(field(body, 'volumeMounts')).map((mount) => textOf(field(mount, 'mountPath'))),
+    mounts: itemsOf(field(body, 'volumeMounts'))
+      .map((mount) => textOf(field(mount, 'mountPath')))
+      // A named pipe or a share, which the controller gives to no executor container.
+      .filter((mount) => !mount.startsWith('\\\\')),
     parameters: itemsOf(field(outputs, 'parameters')).map(readParameter),
     inputArtifacts: readArtifacts(json, field(json, 'inputs')),
     outputArtifacts: artifacts.filter(() => !runsExecutor),

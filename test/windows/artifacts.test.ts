@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { annotated, asNode } from '../support/checkpoints.ts';
 import { needsLab, tool } from '../support/cluster/api.ts';
 import { windowsPod } from './support/pod.ts';
 
@@ -19,9 +20,9 @@ function s3(key) {
   };
 }
 
-async function podWithStore(t, template) {
+async function podWithStore(t, template, env) {
   needsLab(t);
-  const pod = await windowsPod(t, template, { init: false });
+  const pod = await windowsPod(t, template, { env, init: false });
   pod.write('argo/secret/store/user', LAB_S3_ACCESS_KEY);
   pod.write('argo/secret/store/password', LAB_S3_SECRET_KEY);
   return pod;
@@ -93,7 +94,9 @@ describe.concurrent('artifacts', () => {
         path: `C:\\in\\${name}`,
         s3: s3(key),
       }));
-      inputs.push({ name: 'raw', path: 'C:\\data\\raw.txt', raw: { data: 'text' } });
+      inputs.push({ name: 'raw', path: '/data/raw.txt', raw: { data: 'text' } });
+      // The controller doesn't see that this is on the volume, and mounts it by itself.
+      inputs.push({ name: 'drive', path: 'C:\\data\\drive.txt', raw: { data: 'text' } });
       const container = { volumeMounts: [{ name: 'data', mountPath: '/data' }] };
       const next = await podWithStore(t, { container, inputs: { artifacts: inputs } });
       next.write('mainctrfs/data/.keep', '');
@@ -101,6 +104,31 @@ describe.concurrent('artifacts', () => {
       for (const { name } of artifacts)
         expect(next.read(`argo/inputs/artifacts/${name}/sub/é.txt`)).toBe('content');
       expect(next.read('mainctrfs/data/raw.txt')).toBe('text');
+      expect(next.read('argo/inputs/artifacts/drive')).toBe('text');
     },
   );
+});
+
+test("a checkpoint is given to the step's next attempt", async (t) => {
+  const template = {
+    name: 'train',
+    retryStrategy: { limit: '1' },
+    ...annotated({ 'ckpt.checkpoint': '200ms' }),
+    archiveLocation: { s3: s3(`windows-${crypto.randomUUID()}/pod`) },
+    outputs: { artifacts: [{ name: 'ckpt', path: 'ckpt' }] },
+  };
+  const attempt = async (node) => {
+    const pod = await podWithStore(t, template, asNode(node));
+    expect(await pod.init().ended()).toMatchObject({ code: 0 });
+    return [pod, await pod.wait()];
+  };
+  const [first, wait] = await attempt('flow(0)');
+  first.write('ckpt/sub/é.txt', 'state');
+  const main = first.emissary(['probe', 'idle']);
+  await wait.printed('saved an artifact');
+  for (const each of [wait, main]) each.terminate();
+
+  const [second] = await attempt('flow(1)');
+  const shown = await second.emissary(['cmd', '/c', 'type', 'ckpt\\sub\\é.txt']).ended();
+  expect(shown).toMatchObject({ code: 0, stdout: 'state' });
 });

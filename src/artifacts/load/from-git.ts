@@ -1,6 +1,6 @@
-import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
+import { pathForOthers } from '../../osspecific/volumes.ts';
 import { cloneRepository } from '../../stores/git/git.ts';
 import type { GitLocation } from '../../stores/location.ts';
 import { settingsOf } from '../../stores/settings.ts';
@@ -22,7 +22,7 @@ export function gitOrigin(
   isOnVolume: boolean,
 ): Origin {
   const cloneIn = (folder: string): Promise<void> =>
-    cloneRepository(location, join(realpathSync.native(folder), 'clone'), context);
+    cloneRepository(location, join(pathForOthers(folder), 'clone'), context);
 
   async function fetch(scratch: string): Promise<Buffer> {
     const made = Buffer.from(`${scratch}/clone`);

@@ -3,7 +3,7 @@ import type { Access } from '../../archive/unpack.ts';
 import { messageOf, reasonOf } from '../../base/errors.ts';
 import { field, isPresent, numberOf } from '../../base/json.ts';
 import { TaskGroup } from '../../base/task-group.ts';
-import { followOnVolumes, placeOnVolume, volumeOf } from '../../osspecific/volumes.ts';
+import { followOnVolumes, isInputOnVolume, volumeOf } from '../../osspecific/volumes.ts';
 import { isAtOrUnder } from '../../pod/paths.ts';
 import type { ArtifactEntry, Template } from '../../pod/template.ts';
 import type { Location } from '../../stores/location.ts';
@@ -74,8 +74,7 @@ async function loadInput(
     const spec = readSpec(artifact);
     checkPath(spec.path);
     const { paths } = context;
-    const isOnVolume =
-      !options.destinationOf && placeOnVolume(spec.path, template, paths) !== undefined;
+    const isOnVolume = !options.destinationOf && isInputOnVolume(spec.path, template);
     let origin = options.originOf?.(spec);
     if (origin === undefined) {
       const location = resolveLocation(spec.json, field(template.json, 'archiveLocation'));

@@ -1,6 +1,6 @@
-import { realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Json } from '../../base/json.ts';
+import { pathForOthers } from '../../osspecific/volumes.ts';
 import type { PluginLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
 import { scratchFolder } from '../load/place.ts';
@@ -20,7 +20,7 @@ export function pluginDestination(
 
   async function save(write: (staging: Destination) => Promise<void>): Promise<void> {
     using scratch = scratchFolder(`${context.paths.temporary}/argo/outputs`);
-    const path = join(realpathSync.native(scratch.path), name);
+    const path = join(pathForOthers(scratch.path), name);
     await write(pathDestination(path));
     await remote.save(path);
   }

@@ -1,8 +1,8 @@
-import { closeSync, fstatSync, realpathSync, renameSync } from 'node:fs';
+import { closeSync, fstatSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import type { PluginLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
-import { beneath } from '../../osspecific/volumes.ts';
+import { beneath, pathForOthers } from '../../osspecific/volumes.ts';
 import { readRange } from '../../tree/blocks.ts';
 import type { Bytes } from '../../tree/item.ts';
 import { setMode, statusOf } from '../../tree/pinned.ts';
@@ -23,7 +23,7 @@ export function pluginOrigin(
     find: async (meter) => async (scratch, access) => {
       const path = `${scratch}/loaded`;
       // The plugin is another process, and can't use our descriptor of the folder.
-      await remote.load(join(realpathSync.native(scratch), 'loaded'));
+      await remote.load(join(pathForOthers(scratch), 'loaded'));
       const status = statusOf(path);
       if (status === undefined) throw new Error('the plugin reported success, and wrote nothing');
       if (!status.isFile()) return Buffer.from(path);

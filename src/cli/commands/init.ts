@@ -12,6 +12,7 @@ import { listenForEnd } from '../listen.ts';
 
 export async function init(context: Context): Promise<void> {
   const { env, paths } = context;
+  system.checkPod?.(readInitSettings(env, paths).template, context);
   using _span = await unlessShimDid(context, 'runInitContainer', (installer) =>
     runInit(env, paths, installer),
   );

@@ -1,5 +1,5 @@
-import { existsSync, realpathSync } from 'node:fs';
 import { quote, reasonOf } from '../../base/errors.ts';
+import { realPathIfAny } from '../../base/files.ts';
 import type { Files } from '../../osspecific/host.ts';
 import type { ArtifactEntry } from '../../pod/template.ts';
 import { selecting } from '../../tree/selection.ts';
@@ -22,7 +22,7 @@ export function restoreCheckpoint(
   maker: FileMaker,
   sleep: (ms: number) => boolean,
 ): boolean {
-  const root = existsSync(path) ? realpathSync(path) : path;
+  const root = realPathIfAny(path);
   const writer = new TreeWriter(selecting(files, root, options), maker, root);
   let isWhole = false;
   try {

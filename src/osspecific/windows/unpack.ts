@@ -20,12 +20,20 @@ export function unpack<Module>(name: string, ...companions: string[]): Module {
     try {
       const folder = place();
       for (const file of [...companions, name]) provide(join(folder, file), embeddedFile(file));
-      return createRequire(process.execPath)(join(folder, name));
+      return load(join(folder, name));
     } catch (error) {
       faults.push(messageOf(error));
     }
   }
   throw new Error(`found no folder that argoexec can write to and run from (${faults.join('; ')})`);
+}
+
+/** `require` needs a file's real path, which Windows may not give on a volume. */
+function load<Module>(path: string): Module {
+  if (!path.endsWith('.node')) return createRequire(process.execPath)(path);
+  const addon = { exports: Object.create(null) };
+  process.dlopen(addon, path);
+  return addon.exports;
 }
 
 function provide(path: string, content: Buffer): void {

@@ -64,9 +64,14 @@ export async function windowsPod(t, template = {}, { env, atRoot = false, init =
     /** As an exec in the container `name`. */
     kill: (name, signal, pid = 1) =>
       pod.executor(['kill', String(signal), String(pid)], { name }).ended(),
+    /** As the container runtime asks a container to stop. */
+    shutDown: async (container) =>
+      start([onWindows('tools/probe.exe'), 'raise', String(await container.pid()), '6']).exited(),
+    /** Where the pod finds a port of this machine's loopback. */
+    reach: async (port) => `127.0.0.1:${port}`,
     /** Resolves once `wait` has made the task result. */
     async wait(own) {
-      api = await (process.env.LAB_CGROUP ? realApi(t) : standInApi(t));
+      api = await (process.env.LAB_CGROUP ? realApi(t, common.ARGO_NODE_ID) : standInApi(t));
       for (const [name, content] of Object.entries(api.account)) {
         pod.write(`var/run/secrets/kubernetes.io/serviceaccount/${name}`, content);
       }
@@ -94,7 +99,7 @@ export async function windowsPod(t, template = {}, { env, atRoot = false, init =
   return pod;
 }
 
-async function realApi(t) {
+async function realApi(t, node) {
   const { name, core, argo } = await testNamespace(t);
   const owner = {
     apiVersion: 'argoproj.io/v1alpha1',
@@ -108,11 +113,11 @@ async function realApi(t) {
   return {
     account: { token: status.token, namespace: name, 'ca.crt': data['ca.crt'] },
     env: { KUBERNETES_SERVICE_HOST: '10.96.0.1', ARGO_WORKFLOW_UID: workflow.metadata.uid },
-    result: () => get(`${argo}/workflowtaskresults/${NODE}`),
+    result: () => get(`${argo}/workflowtaskresults/${node}`),
   };
 }
 
-async function standInApi(t) {
+export async function standInApi(t) {
   const api = await fakeApi(t);
   return {
     account: {
