@@ -1,17 +1,27 @@
 // On this machine an output's path outlives the run, so a step that writes nothing would seem to work.
-import { lstatSync, readdirSync } from 'node:fs';
+import { lstatSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { quote } from '../base/errors.ts';
 import type { Template } from '../pod/template.ts';
 
-/** Call it before the step. What it gives names the outputs with files that the step has not written since. */
-export function watchOutputs({ parameters, outputArtifacts }: Template): () => string[] {
+export interface OldOutputs {
+  /** The checkpoints whose paths have files already. A restore would delete those. */
+  occupied: string[];
+  /** Names the outputs with files that the step has not written since. */
+  warnings: () => string[];
+}
+
+/** Call it before the step. */
+export function watchOutputs({ parameters, outputArtifacts }: Template): OldOutputs {
   const outputs = [...parameters, ...outputArtifacts].map(({ name, path }) => ({
     name,
     path,
     before: stampsOf(path),
   }));
-  return () =>
+  const occupied = outputArtifacts
+    .filter(({ path, options }) => options.checkpointMs > 0 && stampsOf(path).size > 0)
+    .map(({ name }) => name);
+  const warnings = (): string[] =>
     outputs.flatMap(({ name, path, before }) => {
       const old = [...before]
         .filter(([file, stamp]) => stampOf(file) === stamp)
@@ -21,11 +31,12 @@ export function watchOutputs({ parameters, outputArtifacts }: Template): () => s
       const more = old.length > 1 ? `, nor ${old.length - 1} more in ${path}` : '';
       return `output ${quote(name)} holds what was there before this run: the step didn't write ${first}${more}. A pod would start without that, as --container does`;
     });
+  return { occupied, warnings };
 }
 
 function stampsOf(path: string): Map<string, string> {
   try {
-    const files = lstatSync(path).isDirectory()
+    const files = statSync(path).isDirectory()
       ? readdirSync(path, { recursive: true, withFileTypes: true })
           .filter((entry) => !entry.isDirectory())
           .map((entry) => join(entry.parentPath, entry.name))

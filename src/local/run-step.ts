@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { removeTree } from '../artifacts/load/place.ts';
 import type { Environment } from '../base/environment.ts';
-import { reasonOf } from '../base/errors.ts';
+import { quote, reasonOf } from '../base/errors.ts';
 import { readTextOrEmpty } from '../base/files.ts';
 import { field } from '../base/json.ts';
 import type { Log } from '../base/log.ts';
@@ -61,14 +61,18 @@ export async function runStep(request: RunRequest, context: RunContext): Promise
   await using runtime = request.container
     ? await engineRuntime(plan, request.container, scratch, ended)
     : hostRuntime(plan.pod, scratch);
-  const step = { ...stepOf(plan, request, runtime, scratch, context), graceMs };
-  const oldOutputs = request.container ? () => [] : watchOutputs(step.template);
+  const step: Step = { ...stepOf(plan, request, runtime, scratch, context), graceMs };
+  const oldOutputs = request.container ? undefined : watchOutputs(step.template);
+  step.occupied = oldOutputs?.occupied ?? [];
+  for (const name of step.occupied) {
+    console.error(`No checkpoint of ${quote(name)} is restored: the step starts from the files at its path.`);
+  }
   for (const note of runtime.notes) console.error(note);
   [...plan.warnings, ...plan.objects.warnings].forEach(warn);
 
   using _inputs = await loadLocalInputs(step, request, request.container !== undefined, ended);
   const outcome = await runForResult({ step, scratch, runtime }, plan.pod.name, signals);
-  if (outcome.result) oldOutputs().forEach(warn);
+  if (outcome.result) oldOutputs?.warnings().forEach(warn);
   return outcome;
 }
 

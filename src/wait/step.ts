@@ -22,6 +22,8 @@ export interface Step extends OutputSource {
   fallback?: (name: string) => Destination;
   /** For a run outside a pod: the place of checkpoints that have no store. */
   checkpointFolder?: string;
+  /** For a run outside a pod: the outputs whose paths hold files that no checkpoint may replace. */
+  occupied?: string[];
   attempt?: Attempt;
   /** Absent where the step has no pod. */
   pod?: PodReader;

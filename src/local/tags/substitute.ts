@@ -120,8 +120,9 @@ export function substitute(
     const variable = `inputs.parameters.${name}`;
     return given.variables.get(variable) ?? value ?? passed.parameter(name);
   });
-  for (const each of itemsOf(field(inputs, 'parameters')))
-    scope.get(`inputs.parameters.${nameOf(each)}`);
+  const parameters = itemsOf(field(inputs, 'parameters'))
+    .map(nameOf)
+    .map((name) => ({ name, value: scope.get(`inputs.parameters.${name}`) }));
   setPaths(scope, chosen.template);
   scope.setAll(overrides.filter(isInput));
 
@@ -135,7 +136,7 @@ export function substitute(
     [...CONTROLLER_FIELDS, 'inputs'].map((key) => [key, undefined]),
   );
   const template = withFields(scope.fillAll(withFields(chosen.template, dropped)), {
-    inputs: { artifacts },
+    inputs: { parameters, artifacts },
   });
   return { template, scope };
 }

@@ -69,7 +69,7 @@ export class Checkpoint {
       const { tags } = storeOptionsOf(artifact.options);
       const claimed = new Series(await open(context), folder, { tags }, step.log);
       await claimed.claim(node);
-      const from = await claimed.restore(give);
+      const from = step.occupied?.includes(artifact.name) ? undefined : await claimed.restore(give);
       const fields = { artifact: artifact.name, location: from ?? claimed.description };
       step.log.info(from ? 'restored a checkpoint' : 'found no checkpoint', fields);
       this.remove = async (signal) => claimed.clear(await open({ ...context, signal }));

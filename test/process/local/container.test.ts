@@ -6,7 +6,7 @@ import { basename, join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { requirePackages } from '../../../scripts/build/tools.ts';
 import { folderWith, startRun } from '../../support/local-run.ts';
-import { needsProgram, needsRoot, run } from '../../support/process.ts';
+import { eventually, needsProgram, needsRoot, run } from '../../support/process.ts';
 import { parameterOutputs, valuesOf } from '../../support/task-result.ts';
 
 const IMAGE = 'localhost/step:test';
@@ -50,14 +50,12 @@ function needsPodman(t) {
 
 function startIn(t, template, { files, args = [] } = {}) {
   needsPodman(t);
-  const cwd = folderWith(t, { 'step.yaml': template, ...files });
-  return {
-    cwd,
-    ...startRun(t, cwd, ['step.yaml', '--container', ...args], {
-      env,
-      prefix: ['unshare', '--net'],
-    }),
-  };
+  return startAt(t, folderWith(t, { 'step.yaml': template, ...files }), args);
+}
+
+function startAt(t, cwd, args = []) {
+  const options = { env, prefix: ['unshare', '--net'] };
+  return { cwd, ...startRun(t, cwd, ['step.yaml', '--container', ...args], options) };
 }
 
 const shell = (script, more) => ({ image: IMAGE, command: ['sh', '-ec', script], ...more });
@@ -165,6 +163,21 @@ describe.concurrent('run --container', () => {
     process.kill(-running.pid, 'SIGINT');
     const { code, result } = await running.finished;
     expect([code, valuesOf(result)]).toEqual([3, { p: 'last' }]);
+  });
+
+  test('resumes from the checkpoint of a run that was stopped', async (t) => {
+    const first = startIn(t, {
+      metadata: { annotations: { 'argoexec-ts/ckpt.checkpoint': '200ms' } },
+      container: shell('cat /tmp/ckpt/n && exit; mkdir /tmp/ckpt; echo 7 > /tmp/ckpt/n; exec sleep 600'),
+      securityContext: { runAsUser: 1234 },
+      outputs: { artifacts: [{ name: 'ckpt', path: '/tmp/ckpt' }] },
+    });
+    const { cwd } = first;
+    await eventually('a checkpoint', () => fs.globSync('artifacts/checkpoints/**/*.tgz', { cwd }).length);
+    process.kill(-first.pid, 'SIGINT');
+    await first.finished;
+    const { code, result } = await startAt(t, cwd).finished;
+    expect([code, result.outputs.result]).toEqual([0, '7']);
   });
 
   test.for([

@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, globSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { folderWith, startRun } from '../../support/local-run.ts';
+import { eventually } from '../../support/process.ts';
 import { isComplete, parameterOutputs, valuesOf } from '../../support/task-result.ts';
 
 const WORKFLOW = `# a comment
@@ -155,6 +156,28 @@ describe('run', () => {
     expect((await runFile('second.yaml')).stderr).toContain('there is no kept/runs/7/a.tgz');
     expect((await runFile('first.yaml')).stderr).toContain('Saved kept/runs/7/a.tgz');
     expect((await runFile('second.yaml')).result.outputs.result).toBe('passed on');
+  });
+
+  test("resumes from a checkpoint of the same parameters, but never over this machine's files", async (t) => {
+    const script = 'ls ckpt; mkdir -p ckpt; echo 1 > ckpt/saved; test "$HOLD" || exit 1; exec sleep 600';
+    const cwd = folderWith(t, {
+      'step.yaml': shell(script, {
+        metadata: { annotations: { 'argoexec-ts/ckpt.checkpoint': '200ms' } },
+        inputs: { parameters: [{ name: 'n', value: '1' }] },
+        outputs: { artifacts: [{ name: 'ckpt', path: 'ckpt' }] },
+      }),
+    });
+    const first = startRun(t, cwd, ['step.yaml'], { env: { HOLD: '1' } });
+    await eventually('a checkpoint', () => globSync('artifacts/checkpoints/**/*.tgz', { cwd }).length);
+    process.kill(-first.pid, 'SIGINT');
+    await first.finished;
+    const found = async (...args) => {
+      const { result } = await startRun(t, cwd, ['step.yaml', ...args]).finished;
+      rmSync(join(cwd, 'ckpt'), { recursive: true });
+      return result.outputs.result ?? '';
+    };
+    writeFileSync(join(cwd, 'ckpt/mine'), 'kept');
+    expect([await found(), await found('-p', 'n=2'), await found()]).toEqual(['mine\nsaved', '', 'saved']);
   });
 
   test('takes parameters from a file, below those of -p', async (t) => {
