@@ -5,12 +5,14 @@ import { removeTree } from '../artifacts/load/place.ts';
 import type { Environment } from '../base/environment.ts';
 import { quote, reasonOf } from '../base/errors.ts';
 import { readTextOrEmpty } from '../base/files.ts';
+import type { Json } from '../base/json.ts';
 import { field } from '../base/json.ts';
 import type { Log } from '../base/log.ts';
 import type { StopSignals } from '../osspecific/platform.ts';
 import { system } from '../osspecific/system.ts';
 import { podPaths } from '../pod/paths.ts';
 import { GRACE_VARIABLE, readFeatures, readGraceMs } from '../pod/settings.ts';
+import type { Template } from '../pod/template.ts';
 import { readTemplate, WAIT } from '../pod/template.ts';
 import { createStoreContext } from '../stores/settings.ts';
 import type { Report } from '../taskresult/report.ts';
@@ -61,16 +63,26 @@ export async function runStep(request: RunRequest, context: RunContext): Promise
   await using runtime = request.container
     ? await engineRuntime(plan, request.container, scratch, ended)
     : hostRuntime(plan.pod, scratch);
-  const step: Step = { ...stepOf(plan, request, runtime, scratch, context), graceMs };
+  // Only root can read all that a container's users write. For others the emissary sends it.
+  const readable = process.getuid?.() === 0 ? runtime.mounts : [];
+  const template = templateOf(plan, runtime, readable);
+  const step: Step = { ...stepOf(template, request, scratch, context), graceMs };
   const oldOutputs = request.container ? undefined : watchOutputs(step.template);
   step.occupied = oldOutputs?.occupied ?? [];
   for (const name of step.occupied) {
-    console.error(`No checkpoint of ${quote(name)} is restored: the step starts from the files at its path.`);
+    console.error(
+      `No checkpoint of ${quote(name)} is restored: the step starts from the files at its path.`,
+    );
   }
   for (const note of runtime.notes) console.error(note);
   [...plan.warnings, ...plan.objects.warnings].forEach(warn);
 
-  using _inputs = await loadLocalInputs(step, request, request.container !== undefined, ended);
+  using _inputs = await loadLocalInputs(
+    { ...step, template: templateOf(plan, runtime, runtime.mounts) },
+    request,
+    request.container !== undefined,
+    ended,
+  );
   const outcome = await runForResult({ step, scratch, runtime }, plan.pod.name, signals);
   if (outcome.result) oldOutputs?.warnings().forEach(warn);
   return outcome;
@@ -113,16 +125,11 @@ function listen({ paths }: Scratch, { env }: RunContext, graceMs: number): StopS
   return { stop: signals.stop, kill: AbortSignal.any([signals.kill, second.signal]) };
 }
 
-function stepOf(
-  plan: Plan,
-  request: RunRequest,
-  runtime: Runtime,
-  { paths }: Scratch,
-  { env, log }: RunContext,
-): Omit<Step, 'graceMs'> {
+/** The template as the executor gets it. It looks for files only under `mounts`. */
+function templateOf(plan: Plan, runtime: Runtime, mounts: Json[]): Template {
   const key = bodyKey(plan.template);
-  const volumeMounts = runtime.mounts.map(({ value }) => value);
-  const template = readTemplate(
+  const volumeMounts = mounts.map(({ value }) => value);
+  return readTemplate(
     withFields(plan.template, {
       [key]: withFields(field(plan.template, key), { volumeMounts }).value,
       // An init container too runs under the emissary here, so that Ctrl-C reaches it.
@@ -131,6 +138,14 @@ function stepOf(
         .map(({ name }) => ({ name })),
     }),
   );
+}
+
+function stepOf(
+  template: Template,
+  request: RunRequest,
+  { paths }: Scratch,
+  { env, log }: RunContext,
+): Omit<Step, 'graceMs'> {
   return {
     paths,
     log,

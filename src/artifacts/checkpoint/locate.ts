@@ -105,7 +105,9 @@ function retryLimit({ json }: Template): number {
 /** Outside a workflow, two runs are the same step if they run the same command for the same path. */
 function fingerprint({ path }: ArtifactEntry, { json }: Template): string {
   const parts = ['container', 'script', 'containerSet'].flatMap((body) =>
-    ['command', 'args', 'env', 'source', 'containers'].map((part) => field(field(json, body), part).value),
+    ['command', 'args', 'env', 'source', 'containers'].map(
+      (part) => field(field(json, body), part).value,
+    ),
   );
   const text = JSON.stringify([
     resolve(path),

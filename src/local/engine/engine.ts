@@ -24,15 +24,15 @@ export async function findEngine(wanted: string | undefined): Promise<string> {
   throw new Error(`--container needs ${names.join(' or ')}, and found no such program`);
 }
 
-/** Gives a command's stdout. A failure has the engine's last line as its message. */
+/** Gives a command's stdout. A failure has the engine's words as its message. */
 export async function ask(engine: string, args: string[], cwd?: string): Promise<string> {
   try {
     return (await promisify(execFile)(engine, args, { cwd })).stdout;
   } catch (cause) {
     const said = cause instanceof Error && 'stderr' in cause ? String(cause.stderr).trim() : '';
-    throw new Error(`${engine} ${args[0]}: ${said.split('\n').at(-1) || messageOf(cause)}`, {
-      cause,
-    });
+    // Warnings come before it, and docker's advice on --help after.
+    const line = said.split('\n').findLast((each) => /^(docker: )?Error/.test(each));
+    throw new Error(`${engine} ${args[0]}: ${line ?? (said || messageOf(cause))}`, { cause });
   }
 }
 

@@ -6,10 +6,19 @@ import { basename, join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { requirePackages } from '../../../scripts/build/tools.ts';
 import { folderWith, startRun } from '../../support/local-run.ts';
-import { eventually, needsProgram, needsRoot, run } from '../../support/process.ts';
+import { CONTAINER, eventually, needsProgram, needsRoot, run } from '../../support/process.ts';
 import { parameterOutputs, valuesOf } from '../../support/task-result.ts';
 
 const IMAGE = 'localhost/step:test';
+/** The default limits are above what a machine without CAP_SYS_RESOURCE may grant. */
+const CONFIG = `[containers]
+netns = "none"
+default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "none"
+lock_type = "file"
+`;
 let home;
 let env;
 
@@ -29,23 +38,16 @@ function needsPodman(t) {
     env.CONTAINERS_STORAGE_CONF,
     `[storage]\ndriver = "vfs"\ngraphroot = "${home}/graph"\nrunroot = "${home}/run"\n`,
   );
-  // The default limits are above what a machine without CAP_SYS_RESOURCE may grant.
-  fs.writeFileSync(
-    env.CONTAINERS_CONF,
-    `[containers]\nnetns = "none"\ndefault_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
-     [engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\nlock_type = "file"\ntmp_dir = "${home}/tmp"\n`,
-  );
+  fs.writeFileSync(env.CONTAINERS_CONF, `${CONFIG}tmp_dir = "${home}/tmp"`);
   const root = join(home, 'image');
   for (const name of ['bin', 'tmp']) fs.mkdirSync(join(root, name), { recursive: true });
   fs.chmodSync(join(root, 'tmp'), 0o1777);
   fs.copyFileSync('/bin/busybox', join(root, 'bin/busybox'));
   for (const name of ['sh', 'echo']) fs.symlinkSync('busybox', join(root, 'bin', name));
   const changes = ['ENTRYPOINT=["echo"]', 'CMD=["from-the-image"]'].map((each) => `-c=${each}`);
-  execFileSync('podman', ['import', '-q', ...changes, '-', IMAGE], {
-    env: { ...process.env, ...env },
-    stdio: 'pipe',
-    input: execFileSync('tar', ['-cC', root, '.'], { maxBuffer: 2 ** 26 }),
-  });
+  execFileSync('tar', ['-cf', '../image.tar', '.'], { cwd: root });
+  const options = { cwd: home, env: { ...process.env, ...env }, stdio: 'pipe' };
+  execFileSync('podman', ['import', '-q', ...changes, 'image.tar', IMAGE], options);
 }
 
 function startIn(t, template, { files, args = [] } = {}) {
@@ -168,12 +170,17 @@ describe.concurrent('run --container', () => {
   test('resumes from the checkpoint of a run that was stopped', async (t) => {
     const first = startIn(t, {
       metadata: { annotations: { 'argoexec-ts/ckpt.checkpoint': '200ms' } },
-      container: shell('cat /tmp/ckpt/n && exit; mkdir /tmp/ckpt; echo 7 > /tmp/ckpt/n; exec sleep 600'),
+      container: shell(
+        'cat /tmp/ckpt/n && exit; mkdir /tmp/ckpt; echo 7 > /tmp/ckpt/n; exec sleep 600',
+      ),
       securityContext: { runAsUser: 1234 },
       outputs: { artifacts: [{ name: 'ckpt', path: '/tmp/ckpt' }] },
     });
     const { cwd } = first;
-    await eventually('a checkpoint', () => fs.globSync('artifacts/checkpoints/**/*.tgz', { cwd }).length);
+    await eventually(
+      'a checkpoint',
+      () => fs.globSync('artifacts/checkpoints/**/*.tgz', { cwd }).length,
+    );
     process.kill(-first.pid, 'SIGINT');
     await first.finished;
     const { code, result } = await startAt(t, cwd).finished;
@@ -191,6 +198,40 @@ describe.concurrent('run --container', () => {
     const { code, stderr } = await startIn(t, { container }, { args }).finished;
     expect([code, stderr.split('\n')]).toEqual([64, [expect.stringContaining(cause), '']]);
   });
+});
+
+test("run --container works without root, and saves what only the container's user can read", async (t) => {
+  needsPodman(t);
+  requirePackages(['uidmap']);
+  const cwd = folderWith(t, {
+    subid: 'nobody:200000:65536',
+    'containers.conf': CONFIG,
+    '.config/containers/storage.conf': '[storage]\ndriver = "vfs"',
+    'step.yaml': {
+      inputs: { artifacts: [{ name: 'a', path: '/w/a', raw: { data: 'private' } }] },
+      container: shell('umask 077; mkdir /w/d; cp /w/a /w/d/f', mounts({ w: '/w' })),
+      securityContext: { runAsUser: 1234 },
+      volumes: [{ name: 'w', emptyDir: {} }],
+      outputs: { artifacts: [{ name: 'd', path: '/w/d', archive: { none: {} } }] },
+    },
+  });
+  fs.copyFileSync(join(home, 'image.tar'), join(cwd, 'image.tar'));
+  // The PID namespace ends the process that podman leaves to hold its user namespace.
+  const asNobody = `mount --bind subid /etc/subuid; mount --bind subid /etc/subgid; chown -R nobody .
+    nobody='setpriv --reuid=nobody --regid=nogroup --clear-groups'
+    $nobody podman import -q image.tar ${IMAGE} >&2; $nobody "$@"`;
+  const running = startRun(t, cwd, ['step.yaml', '--container'], {
+    prefix: [...CONTAINER, '--net', 'sh', '-ec', asNobody, 'sh'],
+    env: {
+      PATH: '/usr/sbin:/usr/bin:/bin',
+      HOME: cwd,
+      XDG_RUNTIME_DIR: cwd,
+      CONTAINERS_CONF: join(cwd, 'containers.conf'),
+    },
+  });
+  const { code, stderr } = await running.finished;
+  expect([code, fs.readdirSync(running.TMPDIR)], stderr).toEqual([0, []]);
+  expect(fs.readFileSync(join(cwd, 'artifacts/d/f'), 'utf8')).toBe('private');
 });
 
 test('run --container leaves no container behind', async (t) => {

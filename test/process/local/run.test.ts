@@ -159,7 +159,8 @@ describe('run', () => {
   });
 
   test("resumes from a checkpoint of the same parameters, but never over this machine's files", async (t) => {
-    const script = 'ls ckpt; mkdir -p ckpt; echo 1 > ckpt/saved; test "$HOLD" || exit 1; exec sleep 600';
+    const script =
+      'ls ckpt; mkdir -p ckpt; echo 1 > ckpt/saved; test "$HOLD" || exit 1; exec sleep 600';
     const cwd = folderWith(t, {
       'step.yaml': shell(script, {
         metadata: { annotations: { 'argoexec-ts/ckpt.checkpoint': '200ms' } },
@@ -168,7 +169,10 @@ describe('run', () => {
       }),
     });
     const first = startRun(t, cwd, ['step.yaml'], { env: { HOLD: '1' } });
-    await eventually('a checkpoint', () => globSync('artifacts/checkpoints/**/*.tgz', { cwd }).length);
+    await eventually(
+      'a checkpoint',
+      () => globSync('artifacts/checkpoints/**/*.tgz', { cwd }).length,
+    );
     process.kill(-first.pid, 'SIGINT');
     await first.finished;
     const found = async (...args) => {
@@ -177,7 +181,11 @@ describe('run', () => {
       return result.outputs.result ?? '';
     };
     writeFileSync(join(cwd, 'ckpt/mine'), 'kept');
-    expect([await found(), await found('-p', 'n=2'), await found()]).toEqual(['mine\nsaved', '', 'saved']);
+    expect([await found(), await found('-p', 'n=2'), await found()]).toEqual([
+      'mine\nsaved',
+      '',
+      'saved',
+    ]);
   });
 
   test('takes parameters from a file, below those of -p', async (t) => {
