@@ -3,6 +3,7 @@ import { messageOf, quote } from '../base/errors.ts';
 import { makeFolder, publishFile } from '../base/files.ts';
 import { timerDelay } from '../base/timers.ts';
 import { showSign } from '../channel/life.ts';
+import { Queue } from '../handover/checkpoint/queue.ts';
 import { requestSignal } from '../osspecific/signal-requests.ts';
 import { SIGKILL, SIGTERM } from '../osspecific/signals.ts';
 import type { StopSignals } from '../osspecific/platform.ts';
@@ -41,6 +42,7 @@ export async function runPod(
   const initCode = await runInit(pod);
   if (initCode !== 0) return initCode;
   showSign(step.paths, WAIT, system.signs);
+  makeCheckpointQueues(step);
 
   const signalAll = (signal: number): void =>
     runtime.containers.forEach(({ name }) => requestSignal(step.paths, name, signal));
@@ -103,6 +105,18 @@ function runInit({ step, scratch }: LocalPod): Promise<number> {
   return runToEnd(process.execPath, ['--root', scratch.root, ...scratch.logFlags, 'init'], {
     env: { ...process.env, ARGO_TEMPLATE: 'offloaded', ARGO_CONTAINER_NAME: 'init' },
   });
+}
+
+/** Any container's user must be able to write there, and our `wait` keeps the umask of the person who runs it. */
+function makeCheckpointQueues({ paths, template }: Step): void {
+  const umask = process.umask(0);
+  try {
+    template.outputArtifacts.forEach(
+      ({ options }, index) => options.checkpointMs > 0 && new Queue(paths, index, 'wait'),
+    );
+  } finally {
+    process.umask(umask);
+  }
 }
 
 function whenAborted(signal: AbortSignal, action: () => void): void {

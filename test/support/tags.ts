@@ -46,7 +46,7 @@ export const TAGS = [
   ['{{workflow.parameters}}', '[{"name":"top","value":"level"}]'],
   ['{{workflow.parameters.json}}', '[{"name":"top","value":"level"}]'],
   ['{{ inputs.parameters.a-b }}', 'say "hi" <&> é'],
-  ['{{retries}} {{workflow.mainEntrypoint}} {{tasks.name}}', '0 all one'],
+  ['{{retries}} {{workflow.mainEntrypoint}}', '0 all'],
   ['{{workflow.labels.team}} {{outputs.artifacts.out.path}}', 'ml /tmp/21'],
   ['{{ .Values.x }} {"a":{"b":1}}', '{{ .Values.x }} {"a":{"b":1}}'],
   ...EXPRESSIONS.trim()

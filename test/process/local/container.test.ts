@@ -22,7 +22,12 @@ lock_type = "file"
 let home;
 let env;
 
-afterAll(() => home && fs.rmSync(home, { recursive: true, force: true }));
+afterAll(() => {
+  if (!home) return;
+  // A test that fails kills `run` before that can remove its containers.
+  execFileSync('podman', ['rm', '-af', '-t0'], { env: { ...process.env, ...env }, stdio: 'pipe' });
+  fs.rmSync(home, { recursive: true, force: true });
+});
 
 function needsPodman(t) {
   needsRoot(t);
@@ -146,6 +151,7 @@ describe.concurrent('run --container', () => {
     });
     const { code, stderr } = await startIn(t, { container }).finished;
     expect(code, stderr).toBe(137);
+    expect(stderr).toContain('out of memory at its limit of 32Mi');
     expect(stderr).toContain('runs without its limit on nvidia.com/gpu');
   });
 

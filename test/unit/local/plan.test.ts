@@ -73,6 +73,7 @@ describe('--task', () => {
     call('items', '{{item.os}}', { withItems: [{ os: 'linux' }, { os: 'windows' }] }),
     call('sequence', '{{item}}', { withSequence: { start: '7', end: '9', format: 'n%02d' } }),
     call('param', '{{item}}', { withParam: '{{tasks.plain.outputs.result}}' }),
+    call('own', '{{tasks.name}}'),
     call('after', '{{tasks.plain.outputs.result}}'),
     { name: 'inline', inline: echo('in place') },
     { name: 'nested', template: 'inner', arguments: { parameters: named({ word: 'deep' }) } },
@@ -102,6 +103,7 @@ describe('--task', () => {
     ['param', { variables: result }, 'a'],
     ['after', { variables: result }, '["a", "b"]'],
     ['after', { parameters: { text: 'mine' } }, 'mine'],
+    ['own', {}, 'own'],
     ['inline', {}, 'in place'],
     ['nested.leaf', {}, 'deep'],
   ])('%s with %j gives %s', ([task, options, wanted], t) => {
