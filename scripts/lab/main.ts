@@ -39,7 +39,12 @@ const ENVIRONMENTS: Record<string, Environment> = {
       obstacleToLab() ??
       (controllers().length > 0 ? undefined : "set ARGO_CONTROLLER_BINS to Argo's controllers"),
     files: testsThatUseAController(),
-    run: (files) => Math.max(...controllers().map((program, index) => runUnder(program, index === 0 ? files : [...files, NO_BUILD]))),
+    run: (files) =>
+      Math.max(
+        ...controllers().map((program, index) =>
+          runUnder(program, index === 0 ? files : [...files, NO_BUILD]),
+        ),
+      ),
   },
   'cgroup-v2': inVirtualMachine(['test/process/cgroup-v2', 'test/process/wait/endings.test.ts']),
   nfs: inVirtualMachine(['test/process/nfs']),

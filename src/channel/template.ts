@@ -7,6 +7,8 @@ import type { Template } from '../pod/template.ts';
 import { readTemplate } from '../pod/template.ts';
 
 const VARIABLE = 'ARGO_TEMPLATE';
+/** Not `ARGO_TEMPLATE` itself, by whose presence `wait` knows a controller of v3.4 or v3.5. */
+export const KEPT_VARIABLE = 'ARGOEXEC_KEPT_TEMPLATE';
 /** Far more than an API server takes. */
 const LIMIT_BYTES = 64 * 1024 * 1024;
 /** Linux starts no program with a variable of over 128 KiB. */
@@ -35,7 +37,7 @@ export function emissaryTemplateText(paths: Paths, variable: string): string {
 export function keepTemplateInVariable(paths: Paths): void {
   if ((process.env[VARIABLE] ?? '') !== '') return;
   const content = sharedVolume(paths).read(templateFile(paths), LARGEST_VARIABLE_BYTES);
-  if (content.kind === 'content') process.env[VARIABLE] = content.bytes.toString();
+  if (content.kind === 'content') process.env[KEPT_VARIABLE] = content.bytes.toString();
 }
 
 export function parseTemplate(text: string): Template {

@@ -6,7 +6,7 @@ import { field, textOf } from '../base/json.ts';
 import { parseTime, ZERO_TIME } from '../base/time.ts';
 import { withArchivedCopy } from '../channel/own-log.ts';
 import { hasPluginSidecars } from '../channel/plugin-sidecars.ts';
-import { parseTemplate, templateText } from '../channel/template.ts';
+import { KEPT_VARIABLE, parseTemplate, templateText } from '../channel/template.ts';
 import { withRetries } from '../kube/retry.ts';
 import { EXIT_BAD_START, ExitError } from '../pod/exit-codes.ts';
 import { readFeatures, readGraceMs } from '../pod/settings.ts';
@@ -21,7 +21,7 @@ const POD_READ_LIMIT_MS = 30_000;
 /** `container` is the one that waits for it. */
 export function readStep(context: Context, container: string): Step {
   const { env, paths } = context;
-  const template = parseTemplate(templateText(paths, env('ARGO_TEMPLATE')));
+  const template = parseTemplate(templateText(paths, env('ARGO_TEMPLATE') || env(KEPT_VARIABLE)));
   const features = readFeatures(env, template);
   const log = features.executorLogs ? withArchivedCopy(context.log, paths, container) : context.log;
   return {

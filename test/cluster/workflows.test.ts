@@ -3,6 +3,7 @@ import { BUSYBOX } from '../support/cluster/api.ts';
 import { CONTROLLER_VARIABLES, sharedController } from '../support/cluster/controller.ts';
 import { LOOP, OUTPUTS } from '../support/cluster/endings.ts';
 import { shell } from '../support/cluster/step-pod.ts';
+import { untilFile } from '../support/scripts.ts';
 import { valuesOf } from '../support/task-result.ts';
 
 const script = (source) => ({ image: BUSYBOX, command: ['sh'], source });
@@ -122,6 +123,38 @@ describe.concurrent.for(CONTROLLER_VARIABLES)('under %s', (variable) => {
       sidecars: [shell(LOOP, { name: 'side' })],
     });
     expect(end.phase).toBe('Succeeded');
+  });
+
+  test('containers that podSpecPatch adds run, and end with the step', async (t) => {
+    const volumeMounts = [{ name: 'work', mountPath: '/work' }];
+    const containers = ['one', 'two'].map((name) =>
+      shell(`touch /work/${name}; ${LOOP}`, { name, volumeMounts }),
+    );
+    const end = await finish(t, {
+      name: 'work',
+      podSpecPatch: JSON.stringify({ containers }),
+      volumes: [{ name: 'work', emptyDir: {} }],
+      container: shell(`${untilFile('/work/one')}; ${untilFile('/work/two')}`, { volumeMounts }),
+    });
+    expect(end.phase, end.message).toBe('Succeeded');
+  });
+
+  test('the dependent of a containerSet member that is killed outright is Failed, not Error', async (t) => {
+    const containers = [
+      shell(LOOP, { name: 'a' }),
+      shell('true', { name: 'main', dependencies: ['a'] }),
+    ];
+    const flow = await submit(t, { templates: [{ name: 'set', containerSet: { containers } }] });
+    const step = await flow.step('set');
+    await step.printed('up\n', 'a');
+    await step.reported();
+    await step.signalFromOutside('a', 'KILL');
+    const end = await flow.ended();
+    expect([end.phase, end.node('a').phase, end.node('main').phase]).toEqual([
+      'Failed',
+      'Failed',
+      'Failed',
+    ]);
   });
 
   test('a containerSet runs in order', async (t) => {

@@ -82,7 +82,10 @@ function memorySection(stats: Stats): string {
 function cpuSection(stats: Stats): string {
   if (stats.cpuSeconds === undefined) return '<h2>CPU <span>is not measured here</span></h2>';
   const summary = facts(
-    [stats.cpuSeconds / (stats.runningSeconds || 1), (average) => `average ${cores(average)} cores`],
+    [
+      stats.cpuSeconds / (stats.runningSeconds || 1),
+      (average) => `average ${cores(average)} cores`,
+    ],
     [stats.cpuLimitCores ?? 0, (limit) => (limit ? `limit ${cores(limit)}` : 'no limit')],
     [stats.throttledSeconds || undefined, (seconds) => `throttled for ${time(seconds)}`],
   );
