@@ -1,4 +1,4 @@
-// Usage: npm run soak [-- --steps N --transfers N --seed N]
+// Usage: npm run soak [-- --steps N --transfers N --seed N --only FILE]
 import { parseArgs } from 'node:util';
 import { buildLinux } from './build/linux.ts';
 import { isRoot, runScript } from './build/tools.ts';
@@ -10,6 +10,7 @@ await runScript(async () => {
       steps: { type: 'string', default: '1000' },
       transfers: { type: 'string', default: '10000' },
       seed: { type: 'string', default: '1' },
+      only: { type: 'string', default: '' },
     },
   });
   if (!isRoot()) throw new Error('the soak needs root, to give each container a PID namespace');
@@ -20,5 +21,5 @@ await runScript(async () => {
     SOAK_TRANSFERS: values.transfers,
     SOAK_SEED: values.seed,
   };
-  process.exitCode = runShown(['vitest', 'run', '--project=soak'], env);
+  process.exitCode = runShown(['vitest', 'run', '--project=soak', values.only], env);
 });
