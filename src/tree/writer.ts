@@ -118,10 +118,9 @@ export class TreeWriter {
   private setModeAndTime(entry: Entry): void {
     const path = this.pathOf(entry.name);
     ifAllowed(() => this.maker.setTime(path, entry.modified));
-    // A volume's own folder may need its setgid bit.
-    if (entry.kind === 'file' || entry.name.length > 0) {
-      ifAllowed(() => chmodSync(path, entry.mode & 0o777));
-    }
+    // As in an input, a file loses setuid and setgid. A volume's own folder stays as it was mounted.
+    if (entry.kind === 'file') ifAllowed(() => chmodSync(path, entry.mode & 0o777));
+    else if (entry.name.length > 0) ifAllowed(() => chmodSync(path, entry.mode & 0o7777));
   }
 
   private pathOf(name: Buffer): string {

@@ -361,8 +361,10 @@ describe('S3 credentials', () => {
       if (forms.push(new URLSearchParams(await text(request))) === 1)
         return response.writeHead(503).end();
       response.end(
-        `<AccessKeyId>${keys.accessKeyId}</AccessKeyId><SecretAccessKey>${keys.secretAccessKey}</SecretAccessKey>` +
-          `<SessionToken>${keys.sessionToken}</SessionToken><Expiration>${new Date().toISOString()}</Expiration>`,
+        '<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials>' +
+          `<AccessKeyId>${keys.accessKeyId}</AccessKeyId><SecretAccessKey>${keys.secretAccessKey}</SecretAccessKey>` +
+          `<SessionToken>${keys.sessionToken}</SessionToken><Expiration>${new Date().toISOString()}</Expiration>` +
+          '</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>',
       );
     });
     const file = join(scratchFolder(t), 'token');

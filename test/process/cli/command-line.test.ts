@@ -89,6 +89,7 @@ test('JSON logs are one object a line, the last error too', async (t) => {
     level: 'INFO',
     msg: 'capturing logs',
     argo: true,
+    nodeId: 'node-1',
   });
   expect(lines.at(-1)).toMatchObject({
     level: 'ERROR',

@@ -10,7 +10,10 @@ import { CONTAINER, eventually, needsProgram, needsRoot, run } from '../../suppo
 import { parameterOutputs, valuesOf } from '../../support/task-result.ts';
 
 const IMAGE = 'localhost/step:test';
-/** The default limits are above what a machine without CAP_SYS_RESOURCE may grant. */
+/**
+ * The default limits are above what a machine without CAP_SYS_RESOURCE may grant. The default
+ * runtime, crun, refuses a machine that mounts both versions of cgroups.
+ */
 const CONFIG = `[containers]
 netns = "none"
 default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
@@ -18,6 +21,7 @@ default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
 cgroup_manager = "cgroupfs"
 events_logger = "none"
 lock_type = "file"
+runtime = "runc"
 `;
 let home;
 let env;
@@ -33,7 +37,7 @@ function needsPodman(t) {
   needsRoot(t);
   needsProgram(t, 'podman');
   if (home) return;
-  requirePackages(['busybox-static']);
+  requirePackages(['busybox-static', 'runc']);
   home = fs.mkdtempSync(join(tmpdir(), 'podman-'));
   env = {
     CONTAINERS_CONF: join(home, 'containers.conf'),

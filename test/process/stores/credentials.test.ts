@@ -1,5 +1,5 @@
 // The vendors' packages are split off and rewritten by the bundler, so the built program must try each.
-import { generateKeyPairSync } from 'node:crypto';
+import { generateKeyPairSync, hash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { expect, inject, test } from 'vitest';
 import { installedTls } from '../../support/installed-tls.ts';
@@ -108,7 +108,8 @@ test("the built program trades a service account's key for a token", async (t) =
     response.setHeader('content-type', 'application/json');
     if (url.endsWith('/token')) return response.end('{"access_token":"granted","expires_in":3600}');
     if (headers.authorization !== 'Bearer granted') return response.writeHead(403).end();
-    response.end(url.includes('alt=media') ? 'data' : '{"name":"key","size":"4"}');
+    if (!url.includes('alt=media')) return response.end('{"name":"key","size":"4"}');
+    response.setHeader('x-goog-hash', `md5=${hash('md5', 'data', 'base64')}`).end('data');
   };
   const proxy = await tunnelProxy(t, (await serve(t, answer, { tls })).port);
   const gcs = {
@@ -126,6 +127,7 @@ test("the built program trades a service account's key for a token", async (t) =
   const private_key = privateKey.export({ type: 'pkcs8', format: 'pem' });
   const account = { type: 'service_account', client_email: 'flows@example.test', private_key };
   pod.write('argo/secret/store/account', JSON.stringify(account));
-  expect(await pod.init().ended).toMatchObject({ code: 0 });
+  const { code, stderr } = await pod.init().ended;
+  expect(code, stderr).toBe(0);
   expect(pod.read('argo/inputs/artifacts/a')).toBe('data');
 });

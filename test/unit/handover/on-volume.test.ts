@@ -6,10 +6,12 @@ import { pathForOthers } from '../../../src/osspecific/volumes.ts';
 import { scratchFolder } from '../../support/process.ts';
 
 vi.mock('node:fs', async (original) => {
-  const fail = () => {
+  const fs = await original();
+  const fail = (path) => {
+    if (!path.includes('/data')) return fs.realpathSync(path);
     throw new Error("ENOENT: no such file or directory, lstat 'C:\\ContainerMappedDirectories'");
   };
-  return { ...(await original()), realpathSync: Object.assign(fail, { native: fail }) };
+  return { ...fs, realpathSync: Object.assign(fail, { native: fail }) };
 });
 vi.mock('../../../src/osspecific/beneath.ts', async (original) => ({
   ...(await original()),
