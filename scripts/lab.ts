@@ -37,7 +37,7 @@ export async function withLab<T>(
   const wasUp = spawnSync(CLUSTER, [...ON_LAB, 'true']).status === 0;
   const archive = join(DIST, 'argoexec-linux.tar');
   // Now, because the tests that use them run where no mirror can be reached.
-  requirePackages(['libfaketime', 'openssh-server']);
+  requirePackages(['docker-registry', 'libfaketime', 'openssh-server']);
   try {
     if (!wasUp) startLab();
     const spareKubectl = join(LAB, 'tools/bin/kubectl');

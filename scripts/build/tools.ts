@@ -65,9 +65,11 @@ function install(packages: string[]): void {
   }
   console.error(`Installing ${packages.join(' ')}`);
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
-  run('apt-get', ['update', '-q'], { env });
+  // Tests install side by side, and `update` doesn't wait for its lock.
+  const inTurn = ['/var/lib/apt', 'apt-get'];
+  run('flock', [...inTurn, 'update', '-q'], { env });
   const options = ['-qy', '--no-install-recommends', '-o', 'DPkg::Lock::Timeout=600'];
-  run('apt-get', ['install', ...options, ...packages], { env });
+  run('flock', [...inTurn, 'install', ...options, ...packages], { env });
 }
 
 /** Ends a script with one line in place of a stack trace. */

@@ -207,7 +207,8 @@ describe.concurrent('the agent', () => {
       });
       await set.add(httpTasks({ checked: { url: `${untrusted.url}/200` } }));
       expect((await set.ended(['checked'])).checked).toEqual(failed('self-signed certificate'));
-      expect(proxy.tunnels).toHaveLength(3);
+      // As in Argo, the task that skips the check goes direct.
+      expect(proxy.tunnels).toEqual([trusted, untrusted].map(({ url }) => new URL(url).host));
     },
   );
 

@@ -165,7 +165,7 @@ describe.concurrent('a script', () => {
 });
 
 describe.concurrent('outputs', () => {
-  test('are read as text, whatever mark they start with, and bad text loses no other', async (t) => {
+  test('are read as text, whatever mark they start with, and bad text fails no step', async (t) => {
     const utf16 = Buffer.from('\uFEFFé 日本\r\n', 'utf16le');
     const files = {
       le: utf16,
@@ -178,15 +178,13 @@ describe.concurrent('outputs', () => {
     const pod = await windowsPod(t, { outputs: parameterOutputs(sources) });
     for (const [name, content] of Object.entries(files)) pod.write(`out/${name}`, content);
     await pod.emissary(['probe', 'exit', '0']).exited();
-    expect(await (await pod.wait()).ended()).toMatchObject({
-      code: 64,
-      stderr: expect.stringContaining('odd is not valid UTF-16'),
-    });
+    expect(await (await pod.wait()).exited()).toBe(0);
     expect(valuesOf(await pod.result())).toEqual({
       le: 'é 日本',
       be: 'é 日本',
       utf8: 'é',
       lines: 'a\r\n',
+      odd: 'é\uFFFD',
     });
     expect(isComplete(await pod.result())).toBe(true);
   });

@@ -12,7 +12,9 @@ import { windowsPod } from './support/pod.ts';
 async function podInLab(t, rules, env) {
   needsLab(t);
   const { space, config } = await workplace(t, rules);
-  const pod = await windowsPod(t, {}, { init: false, env: { ARGO_WORKFLOW_NAME: 'flow', ...env } });
+  // Kubernetes would collect a task result whose owner doesn't exist.
+  const own = { ARGO_WORKFLOW_NAME: 'flow', ARGO_POD_UID: '', ...env };
+  const pod = await windowsPod(t, {}, { init: false, env: own });
   const [{ cluster }] = config.clusters;
   cluster['certificate-authority-data'] ??= readFileSync(
     cluster['certificate-authority'],

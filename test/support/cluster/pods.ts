@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { hasStatus } from '../../../src/kube/api.ts';
 import { eventually } from '../process.ts';
 import { get, getText, IMAGE, request, tool } from './api.ts';
 import { testNamespace } from './namespace.ts';
@@ -65,7 +66,12 @@ export function followPod(space, { metadata }) {
     pod: () => get(path),
     result: () => get(resultPath),
     status: async (container) => statusesOf(await get(path)).find(({ name }) => name === container),
-    log: (container = 'main') => getText(`${path}/log?container=${container}`),
+    /** Empty for a container that has not started. */
+    log: (container = 'main') =>
+      getText(`${path}/log?container=${container}`).catch((error) => {
+        if (hasStatus(error, 400) || hasStatus(error, 404)) return '';
+        throw error;
+      }),
     printed: (text, container) =>
       step.until(`"${text}" in the log`, async () => (await step.log(container)).includes(text)),
     running: (container) =>
