@@ -7,6 +7,7 @@ import { writeChecksums } from './build/checksums.ts';
 import { buildImage } from './build/image.ts';
 import { buildLinux } from './build/linux.ts';
 import { DIST, PROJECT, runScript } from './build/tools.ts';
+import { addWindowsTools } from './build/windows-tools.ts';
 import { buildWindows, WINDOWS_LICENCES, WINDOWS_PROGRAM } from './build/windows.ts';
 
 const RELEASE = join(DIST, 'release');
@@ -27,6 +28,7 @@ await runScript(async () => {
     }
   }
   await buildWindows();
+  if (!values.offline) addWindowsTools();
   copyFileSync(WINDOWS_PROGRAM, join(RELEASE, 'argoexec-windows-amd64.exe'));
   copyFileSync(WINDOWS_LICENCES, join(RELEASE, 'THIRD-PARTY-LICENSES-windows'));
   copyFileSync(join(PROJECT, 'LICENSE'), join(RELEASE, 'LICENSE'));

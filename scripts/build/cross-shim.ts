@@ -3,10 +3,10 @@ import { unpackForeignPackages } from './foreign-packages.ts';
 import { PROJECT, requireProgram, run } from './tools.ts';
 
 const COMPILER = 'aarch64-linux-gnu-gcc';
-const RUNTIME = join(PROJECT, 'node_modules/@scriptc/runtime/src');
-const UNICODE = join(RUNTIME, '../vendor/quickjs-ng');
+export const RUNTIME = join(PROJECT, 'node_modules/@scriptc/runtime/src');
+export const UNICODE = join(RUNTIME, '../vendor/quickjs-ng');
 /** The parts of scriptc's runtime that it links into a program like the shim. */
-const RUNTIME_UNITS = (
+export const RUNTIME_UNITS = (
   'array async bytes bytes_io child closure console copying crypto_async cycle error exception ffi ' +
   'json lib map musl number object path regex string union url'
 ).split(' ');

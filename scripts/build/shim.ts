@@ -52,7 +52,10 @@ function compile(arch: Arch, { compiler, target }: Toolchain): string {
 
   const source = join(PROJECT, 'platform/linux/syscalls.c');
   run(compiler, ['-O2', '-Wall', '-Wextra', '-c', source, '-o', join(folder, 'syscalls.o')]);
-  writeFileSync(join(folder, 'ffi.json'), JSON.stringify(bindings()));
+  writeFileSync(
+    join(folder, 'ffi.json'),
+    JSON.stringify(bindings('src/osspecific/linux/syscalls.ts', 'i32')),
+  );
 
   const env = {
     ...process.env,
@@ -88,15 +91,15 @@ function chooseToolchain(): Toolchain {
 }
 
 /** scriptc's manifest of C functions, from their one declaration in TypeScript. */
-function bindings(): object {
-  const declarations = readFileSync(join(PROJECT, 'src/osspecific/linux/syscalls.ts'), 'utf8');
+export function bindings(file: string, numberType: 'i32' | 'f64'): object {
+  const declarations = readFileSync(join(PROJECT, file), 'utf8');
   const functions = [...declarations.matchAll(DECLARATION)].map(([, name, parameters = '']) => ({
     name,
     symbol: name,
     params: [...parameters.matchAll(/: (\w+)/g)].map(([, type]) =>
-      type === 'Uint8Array' ? 'bytes' : 'i32',
+      type === 'Uint8Array' ? 'bytes' : numberType,
     ),
-    returns: 'i32',
+    returns: numberType,
   }));
   return { ffi_format: 1, functions, libraries: ['syscalls.o'] };
 }

@@ -6,6 +6,7 @@ import { bundledPackages, thirdPartyLicences, writePackageRecords } from './lice
 import type { Target } from './runtime.ts';
 import { BUILD, DIST, PROJECT, requireProgram, run } from './tools.ts';
 import { checkImports } from './windows-imports.ts';
+import { buildWindowsShim } from './windows-shim.ts';
 
 export const WINDOWS_PROGRAM = join(DIST, 'windows-x64', 'argoexec.exe');
 export const WINDOWS_LICENCES = join(dirname(WINDOWS_PROGRAM), 'THIRD-PARTY-LICENSES');
@@ -19,9 +20,10 @@ const LISTER = 'vendor/fastlist-0.3.0-x64.exe';
 export async function buildWindows(): Promise<void> {
   const headers = join(dirname(dirname(process.execPath)), 'include', 'node');
   const addon = ['-shared', '-nostdlib', '-Wl,--entry=0', '-isystem', headers, '-lkernel32'];
-  compileForWindows(join(PROJECT, 'platform/windows/syscalls.c'), WINDOWS_ADDON, addon);
+  compileForWindows(join(PROJECT, 'platform/windows/addon.c'), WINDOWS_ADDON, addon);
   const assets = {
     'syscalls.node': WINDOWS_ADDON,
+    'shim.exe': buildWindowsShim(),
     // ps-list finds its program beside its own file, so it can't go into the bundle.
     'ps-list/index.mjs': join(PS_LIST, 'index.js'),
     [`ps-list/${LISTER}`]: join(PS_LIST, LISTER),

@@ -12,5 +12,9 @@ export async function loadForInit(template: Template, context: StoreContext): Pr
     },
   });
   if (!needsCopy) return;
+  if (process.platform === 'win32') {
+    const { installFullProgram } = await import('../osspecific/windows/installer.ts');
+    return installFullProgram(`${context.paths.shared}/argoexec`);
+  }
   (await import('../osspecific/linux/make-portable-copy.ts')).makePortableCopy(context.paths);
 }

@@ -1,11 +1,12 @@
 import type { System } from './platform.ts';
 import { checkPod } from './windows/check-pod.ts';
-import { dropSigns, fileSigns } from './windows/life-signs.ts';
+import { nodeSigns } from './windows/in-node.ts';
+import { dropSigns } from './windows/life-signs.ts';
 import { listen } from './windows/listen.ts';
 import { decodeText, plainPath, trimLineEnding } from './windows/text.ts';
 
 export const windows: System = {
-  signs: fileSigns,
+  signs: nodeSigns,
   dropSigns,
   installedName: 'argoexec.exe',
   decodeText,
@@ -13,5 +14,5 @@ export const windows: System = {
   plainPath,
   checkPod,
   listen,
-  takeOver: async () => (await import('./windows/tools.ts')).windowsTools,
+  takeOver: async (_args, env) => (await import('./windows/tools.ts')).windowsTools(env),
 };

@@ -1,4 +1,3 @@
-import { sys_argument, sys_argument_count } from '../osspecific/linux/syscalls.ts';
 import { CONNECTION_FLAGS, GENERAL_FLAGS } from '../pod/flags.ts';
 
 const FLAGS = GENERAL_FLAGS.concat(CONNECTION_FLAGS);
@@ -11,17 +10,6 @@ export interface CommandLine {
   wantsHelp: boolean;
   /** Empty unless a flag is wrong. It matters only if the command is the shim's own. */
   mistake: string;
-}
-
-/** The program's arguments, without its name. */
-export function rawArguments(): Buffer[] {
-  const all: Buffer[] = [];
-  for (let index = 1; index < sys_argument_count(); index++) {
-    const argument = Buffer.alloc(sys_argument(index, Buffer.alloc(0)));
-    sys_argument(index, argument);
-    all.push(argument);
-  }
-  return all;
 }
 
 export function parseCommandLine(all: Buffer[]): CommandLine {

@@ -11,13 +11,14 @@ import { readEmissarySettings } from '../emissary/settings.ts';
 import { prepareInitless, runInit } from '../init/init.ts';
 import { killOnLinux } from '../kill/linux.ts';
 import { parseKillOrder } from '../kill/order.ts';
+import { rawArguments } from '../osspecific/linux/arguments.ts';
 import { createLinuxHost, linuxInstaller } from '../osspecific/linux/host.ts';
 import type { Paths } from '../pod/paths.ts';
 import { podPaths } from '../pod/paths.ts';
 import { reportFailure } from '../pod/termination-log.ts';
 import { beginSpan } from '../tracing/begin-span.ts';
 import type { CommandLine } from './command-line.ts';
-import { parseCommandLine, rawArguments } from './command-line.ts';
+import { parseCommandLine } from './command-line.ts';
 import { findFullProgram, launch } from './launch.ts';
 
 const OWN_COMMANDS = ['init', 'supervisor', 'emissary', 'artifact-plugin-sidecar', 'kill'];

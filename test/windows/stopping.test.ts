@@ -219,9 +219,10 @@ describe.concurrent('kill', () => {
     const { buildSync } = await import('esbuild');
     const contents = `
       import { Tree } from '../../src/osspecific/windows/tree.ts';
+      import { killTree } from '../../src/osspecific/windows/tools.ts';
       const sys = { ...require(process.argv[2]), assignToJob: () => -5 };
       const launch = { program: process.argv[3], argv: ['probe start "probe deaf"'] };
-      const tree = new Tree(sys, launch, [0, 1, 2].map((fd) => sys.standardHandle(fd)));
+      const tree = new Tree(sys, launch, [0, 1, 2].map((fd) => sys.standardHandle(fd)), killTree);
       setInterval(() => {
         if (!require('fs').existsSync('go')) return;
         tree.kill();

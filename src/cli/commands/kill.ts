@@ -5,5 +5,6 @@ import type { Context } from '../context.ts';
 export async function kill(context: Context, signal: string, pid: string): Promise<void> {
   await system.takeOver(context.args, context.env);
   const { killOnWindows } = await import('../../kill/windows.ts');
-  await killOnWindows(parseKillOrder(signal, pid), context);
+  const { accessByPsList } = await import('../../osspecific/windows/ps-list.ts');
+  killOnWindows(parseKillOrder(signal, pid), context, await accessByPsList());
 }

@@ -1,6 +1,7 @@
 import type { Accounts, Usage } from '../usage.ts';
 import { UNKNOWN } from '../usage.ts';
 import type { Tree } from './tree.ts';
+import { int64At } from './values.ts';
 
 // Classes of JOBOBJECTINFOCLASS, with the sizes of their records.
 const BASIC_ACCOUNTING = { kind: 1, bytes: 48 };
@@ -14,11 +15,11 @@ export function jobAccounts(trees: Tree[]): Accounts {
     let ticks = 0;
     for (const tree of trees) {
       const times = tree.query(BASIC_ACCOUNTING);
-      ticks += times ? Number(times.readBigUInt64LE(0) + times.readBigUInt64LE(8)) : NaN;
+      ticks += times ? int64At(times, 0) + int64At(times, 8) : NaN;
     }
     return {
-      memoryBytes: memory ? Number(memory.readBigUInt64LE(0)) : UNKNOWN,
-      peakBytes: memory ? Number(memory.readBigUInt64LE(8)) : UNKNOWN,
+      memoryBytes: memory ? int64At(memory, 0) : UNKNOWN,
+      peakBytes: memory ? int64At(memory, 8) : UNKNOWN,
       cpuSeconds: Number.isNaN(ticks) ? UNKNOWN : ticks / TICKS_PER_SECOND,
       cacheBytes: UNKNOWN,
       throttledSeconds: UNKNOWN,

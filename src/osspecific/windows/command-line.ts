@@ -19,7 +19,7 @@ export function joinBatchArguments(words: string[]): string {
     }
     if (/^[\w#$*+\-./:?@\\]+$/.test(word)) return word;
     // A percent sign has no escape here. An empty expansion after it keeps it from starting one.
-    return enclose(word.replace(/(\\*)"/g, '$1$1""').replaceAll('%', '%%cd:~,%'));
+    return enclose(word.replace(/(\\*)"/g, '$1$1""').replace(/%/g, '%%cd:~,%'));
   });
   return `"${escaped.join(' ')}"`;
 }

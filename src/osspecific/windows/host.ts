@@ -1,29 +1,39 @@
-import { statSync, symlinkSync, utimesSync } from 'node:fs';
-import { win32 } from 'node:path';
-import type { Environment } from '../../base/environment.ts';
 import { exitCodeOfSignal } from '../../pod/exit-codes.ts';
-import type { Command, Host, Launch, Observed, Stream, Wake } from '../host.ts';
+import type { Command, Files, Host, Launch, LifeSigns, Observed, Stream, Wake } from '../host.ts';
 import { STDERR, STDOUT } from '../host.ts';
-import { nodeFiles } from '../node-files.ts';
+import type { Place } from '../platform.ts';
 import { SIGTERM } from '../signals.ts';
 import { jobAccounts } from './accounts.ts';
 import { KEYBOARD_EVENTS, STOP_EVENTS } from './console-events.ts';
-import { fileSigns } from './life-signs.ts';
 import { locate } from './locate.ts';
+import { recordSelf } from './records.ts';
 import { Streams } from './streams.ts';
 import type { Syscalls } from './syscalls.ts';
+import type { KillTree } from './tree.ts';
 import { Tree } from './tree.ts';
 import { check, isSignalled, packHandles, widePath } from './values.ts';
+
+/** What the Node program and the shim each bring. */
+export interface Means {
+  sys: Syscalls;
+  signs: LifeSigns;
+  files: Files;
+  link: (target: string, path: string) => void;
+  setTime: (path: string, seconds: number) => void;
+  killTree: KillTree;
+}
 
 /** One wait takes 64 handles. Further folders are only looked at. */
 const MOST_WATCHES = 56;
 /** A job that has become empty signals nothing. */
 const WIND_DOWN_LOOK_MS = 20;
 
-export function createWindowsHost(sys: Syscalls, env: Environment): Host {
+export function createWindowsHost(means: Means, place: Place): Host {
+  const sys = means.sys;
   // The command shares our console, so it gets Ctrl-C without our help.
   const events = sys.catchConsoleEvents(STOP_EVENTS | KEYBOARD_EVENTS);
   check(sys, 'listen for console events', events);
+  recordSelf(place, means.signs);
   const streams = new Streams(sys);
   const trees: Tree[] = [];
   let running: Tree | undefined;
@@ -44,7 +54,7 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
   };
 
   const start = (launch: Launch, observed: Observed): Command => {
-    const { tree, copied } = startTree(sys, streams, launch, observed);
+    const { tree, copied } = startTree(means, streams, launch, observed);
     trees.push(tree);
     running = tree;
     return {
@@ -63,10 +73,10 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
   };
 
   return {
-    signs: fileSigns,
-    files: nodeFiles,
+    signs: means.signs,
+    files: means.files,
     accounts: () => jobAccounts(trees),
-    setTime: (path, seconds) => utimesSync(path, seconds, seconds),
+    setTime: means.setTime,
     prepareSign: () => 0,
     watch: (folder) => {
       const watch = watches.length < MOST_WATCHES ? sys.watchFolder(widePath(folder)) : -1;
@@ -76,23 +86,17 @@ export function createWindowsHost(sys: Syscalls, env: Environment): Host {
     read: (pipe, into) => streams.read(pipe, into),
     write: (fd, data) => streams.write(fd, data),
     close: (pipe) => void sys.closePipe(pipe),
-    locate: (request) => locate(request, env),
+    locate: (request) => locate(request, place.env),
     start,
     killDescendants: () => trees.forEach((tree) => tree.kill()),
     mayDescendantsServeFiles: () => false,
-    // A junction needs no privilege, but can only name a folder.
-    link: (target, path) =>
-      symlinkSync(
-        win32.resolve(target),
-        path,
-        statSync(target).isDirectory() ? 'junction' : 'file',
-      ),
+    link: means.link,
   };
 }
 
 /** The container's own handles are handed on as they are, so that output costs us nothing. */
 function startTree(
-  sys: Syscalls,
+  { sys, killTree }: Means,
   streams: Streams,
   launch: Launch,
   observed: Observed,
@@ -101,17 +105,14 @@ function startTree(
   const copied: Stream[] = [];
   const writeEnds: number[] = [];
   try {
-    for (const [kind, fd] of [
-      ['stdout', STDOUT],
-      ['stderr', STDERR],
-    ] as const) {
-      if (!observed[kind]) continue;
+    for (let fd = STDOUT; fd <= STDERR; fd++) {
+      if (!(fd === STDOUT ? observed.stdout : observed.stderr)) continue;
       const { ours, theirs } = streams.openPipe(fd);
-      copied.push({ kind, from: ours, to: fd });
+      copied.push({ kind: fd === STDOUT ? 'stdout' : 'stderr', from: ours, to: fd });
       writeEnds.push(theirs);
       stdio[fd] = theirs;
     }
-    return { tree: new Tree(sys, launch, stdio), copied };
+    return { tree: new Tree(sys, launch, stdio, killTree), copied };
   } catch (error) {
     for (const stream of copied) sys.closePipe(stream.from);
     throw error;

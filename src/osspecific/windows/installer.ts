@@ -1,22 +1,36 @@
-import { copyFileSync, linkSync, renameSync, rmSync } from 'node:fs';
+import { copyFileSync, linkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import type { Environment } from '../../base/environment.ts';
 import { reasonOf } from '../../base/errors.ts';
+import { embeddedFile } from '../assets.ts';
 import type { Installer } from '../host.ts';
 
-/** A sign's holder makes its file. */
-export const windowsInstaller: Installer = { prepareSign: () => 0, installSelf };
+export function windowsInstaller(env: Environment): Installer {
+  const installSelf =
+    env('ARGOEXEC_WINDOWS_FULL_COPY') === 'true' ? installFullProgram : installShim;
+  // A sign's holder makes its file.
+  return { prepareSign: () => 0, installSelf };
+}
 
-function installSelf(path: string): void {
+export function installFullProgram(path: string): void {
+  install(path, (draft) => copyFileSync(process.execPath, draft));
+}
+
+function installShim(path: string): void {
+  install(path, (draft) => writeFileSync(draft, embeddedFile('shim.exe')));
+}
+
+function install(path: string, write: (draft: string) => void): void {
   try {
-    copyFileSync(process.execPath, `${path}.draft`);
+    write(`${path}.draft`);
     renameSync(`${path}.draft`, path);
   } catch (error) {
     throw new Error(`failed to write ${path}: ${reasonOf(error)}`, { cause: error });
   }
   try {
-    // Node, like cmd, starts no program that lacks an extension.
+    // Neither Node nor cmd starts a program that lacks an extension.
     rmSync(`${path}.exe`, { force: true });
     linkSync(path, `${path}.exe`);
   } catch {
-    // The container runtime needs no such name.
+    // The container runtime needs no such name, except in a HostProcess pod.
   }
 }

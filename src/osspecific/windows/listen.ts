@@ -2,9 +2,9 @@ import { takeRequestedSignals } from '../signal-requests.ts';
 import { isEnding, SIGKILL } from '../signals.ts';
 import type { Place, StopSignals } from '../platform.ts';
 import { STOP_EVENTS } from './console-events.ts';
+import { loadSyscalls, nodeSigns } from './in-node.ts';
 import { recordedPids, recordSelf } from './records.ts';
 import type { Syscalls } from './syscalls.ts';
-import { loadSyscalls } from './syscalls.ts';
 
 /** Windows may allow as little as 5 s after its shutdown event. */
 const LOOK_EVERY_MS = 100;
@@ -15,8 +15,8 @@ export function listen(place: Place): StopSignals {
   const sys = catchStopEvents();
   for (const name of ['SIGINT', 'SIGBREAK']) process.on(name, () => stop.abort());
   // Under an emissary, requests are for that one, which passes them on as events.
-  const isExecutor = recordedPids(place).length === 0;
-  if (isExecutor) recordSelf(place);
+  const isExecutor = recordedPids(place, nodeSigns).length === 0;
+  if (isExecutor) recordSelf(place, nodeSigns);
   setInterval(() => {
     if (sys?.takeConsoleEvents()) stop.abort();
     if (!isExecutor) return;

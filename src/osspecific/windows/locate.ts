@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { win32 } from 'node:path';
+import { basename, extname, join, normalize, resolve } from 'node:path/win32';
 import type { Environment } from '../../base/environment.ts';
 import { publishFile } from '../../base/files.ts';
 import type { Launch, LaunchRequest } from '../host.ts';
@@ -10,14 +10,19 @@ const DEFAULT_EXTENSIONS = '.com;.exe;.bat;.cmd';
 
 /** The launch's `argv` has one item: the whole command line. */
 export function locate(request: LaunchRequest, env: Environment): Launch {
-  const [name = '', ...given] = request.argv.map(String);
+  const words = request.argv.map((word) => word.toString());
+  const name = words[0] ?? '';
   const program = findProgram(name, env);
-  const args = withRunnableScript(win32.parse(program).name.toLowerCase(), given, request);
+  const args = withRunnableScript(
+    basename(program, extname(program)).toLowerCase(),
+    words.slice(1),
+    request,
+  );
   if (!/\.(bat|cmd)$/i.test(program)) {
     // cmd would take a slash in its own name for the start of a switch.
-    return launchOf(program, joinArguments([name.replaceAll('/', '\\'), ...args]));
+    return launchOf(program, joinArguments([name.replace(/\//g, '\\'), ...args]));
   }
-  const cmd = win32.join(env('SystemRoot') || 'C:\\Windows', 'System32', 'cmd.exe');
+  const cmd = join(env('SystemRoot') || 'C:\\Windows', 'System32', 'cmd.exe');
   return launchOf(cmd, `cmd.exe /d /e:on /v:off /s /c ${joinBatchArguments([program, ...args])}`);
 }
 
@@ -29,18 +34,19 @@ function findProgram(name: string, env: Environment): string {
   const isPath = /[:\\/]/.test(name);
   const extensions = listOf(env('PATHEXT') || DEFAULT_EXTENSIONS);
   // In PATH, a file with no extension is usually the Unix script beside `npm.cmd` and its like.
-  const endings = win32.extname(name)
-    ? ['', ...extensions]
-    : [...extensions, ...(isPath ? [''] : [])];
+  const endings = extname(name) ? ['', ...extensions] : [...extensions, ...(isPath ? [''] : [])];
   for (const folder of isPath ? ['.'] : listOf(env('PATH'))) {
-    const found = endings.map((ending) => win32.resolve(folder, name + ending)).find(isFile);
+    const found = endings.map((ending) => resolve(folder, name + ending)).find(isFile);
     if (found !== undefined) return found;
   }
   throw notFoundError(name, isPath ? 'file does not exist' : NOT_IN_PATH);
 }
 
 function listOf(variable: string): string[] {
-  return variable.replaceAll('"', '').split(';').filter(Boolean);
+  return variable
+    .replace(/"/g, '')
+    .split(';')
+    .filter((item) => item !== '');
 }
 
 function isFile(path: string): boolean {
@@ -53,13 +59,13 @@ function isFile(path: string): boolean {
 
 /** The controller's script has no extension, and neither PowerShell nor cmd runs such a file. */
 function withRunnableScript(shell: string, args: string[], request: LaunchRequest): string[] {
-  const at = args.findIndex((arg) => win32.normalize(arg) === win32.normalize(request.script));
+  const at = args.findIndex((arg) => normalize(arg) === normalize(request.script));
   if (at < 0 || !['powershell', 'pwsh', 'cmd'].includes(shell)) return args;
   const isCmd = shell === 'cmd';
   const source = readFileSync(request.script, 'utf8');
   // cmd loses labels in a file with bare LFs, and Windows PowerShell takes UTF-8 only with a mark.
   const text = isCmd ? source.replace(/\r?\n/g, '\r\n') : source.replace(/^\uFEFF?/, '\uFEFF');
-  const copy = win32.resolve(request.scratch, isCmd ? 'script.cmd' : 'script.ps1');
+  const copy = resolve(request.scratch, isCmd ? 'script.cmd' : 'script.ps1');
   publishFile(copy, Buffer.from(text), 0o755);
 
   const runSwitch = isCmd ? /^(\/\w(:\w+)?)*\/[ck]/i : /^[-/](f|fil?|file|c|com\w*)$/i;

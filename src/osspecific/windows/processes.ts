@@ -1,7 +1,7 @@
 // Other processes, by PID.
-import { win32 } from 'node:path';
+import { basename } from 'node:path/win32';
 import type { Syscalls } from './syscalls.ts';
-import { pointerAt, textFrom } from './values.ts';
+import { int64At, textFrom } from './values.ts';
 
 // Access rights.
 const TERMINATE = 0x1;
@@ -39,7 +39,7 @@ export function programName(sys: Syscalls, pid: number): string {
   const path = textFrom((into) =>
     withProcess(sys, pid, QUERY, (handle) => sys.processImage(handle, into)),
   );
-  return win32.basename(path).toLowerCase();
+  return basename(path).toLowerCase();
 }
 
 /** Empty for a process that we may not read. */
@@ -52,10 +52,10 @@ export function readInvocation(sys: Syscalls, pid: number): Invocation {
       sys.readMemory(handle, address, bytes);
       return bytes;
     };
-    const address = pointerAt(read(sys.processBlock(handle) + PARAMETERS_AT, 8), 0);
+    const address = int64At(read(sys.processBlock(handle) + PARAMETERS_AT, 8), 0);
     const parameters = read(address, ENVIRONMENT_SIZE_AT + 8);
     const text = (at: number, size: number): string =>
-      read(pointerAt(parameters, at), size).toString('utf16le');
+      read(int64At(parameters, at), size).toString('utf16le');
     invocation.commandLine = text(COMMAND_LINE_AT, parameters.readUInt16LE(COMMAND_LINE_SIZE_AT));
     invocation.variables = text(ENVIRONMENT_AT, parameters.readUInt32LE(ENVIRONMENT_SIZE_AT)).split(
       '\0',

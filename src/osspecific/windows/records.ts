@@ -3,28 +3,25 @@
 import { parseInteger } from '../../base/numbers.ts';
 import { containerFolder } from '../../pod/paths.ts';
 import { sharedVolume } from '../beneath.ts';
+import type { LifeSigns } from '../host.ts';
 import type { Place } from '../platform.ts';
-import { fileSigns } from './life-signs.ts';
 
 const PREFIX = 'pid-';
 
-export function recordSelf({ paths, container }: Place): void {
+export function recordSelf({ paths, container }: Place, signs: LifeSigns): void {
   try {
     sharedVolume(paths).makeFolder(containerFolder(paths, container));
-    fileSigns.hold(
-      sharedVolume(paths),
-      `${containerFolder(paths, container)}/${PREFIX}${process.pid}`,
-    );
+    signs.hold(sharedVolume(paths), `${containerFolder(paths, container)}/${PREFIX}${process.pid}`);
   } catch {
     // `kill` then looks us up.
   }
 }
 
-export function recordedPids({ paths, container }: Place): number[] {
+export function recordedPids({ paths, container }: Place, signs: LifeSigns): number[] {
   const folder = containerFolder(paths, container);
   const shared = sharedVolume(paths);
   return shared
     .list(folder)
-    .filter((name) => name.startsWith(PREFIX) && fileSigns.isHeld(shared, `${folder}/${name}`))
+    .filter((name) => name.startsWith(PREFIX) && signs.isHeld(shared, `${folder}/${name}`))
     .map((name) => parseInteger(name.slice(PREFIX.length)));
 }

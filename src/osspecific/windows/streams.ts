@@ -19,7 +19,7 @@ export class Streams {
   openPipe(fd: number): { ours: number; theirs: number } {
     // What an earlier run gave up on must not be counted for this one.
     this.forgetWriter(fd);
-    const name = wide(`\\\\.\\pipe\\argoexec-${process.pid}-${crypto.randomUUID()}`);
+    const name = wide(`\\\\.\\pipe\\argoexec-${process.pid}-${String(Math.random()).slice(2)}`);
     const ours = check(this.sys, 'make a pipe', this.sys.createPipe(name));
     return { ours, theirs: check(this.sys, 'open a pipe', this.sys.openWriteEnd(name)) };
   }
@@ -49,7 +49,7 @@ export class Streams {
 
   /** Handles that are signalled when one of these streams is ready. */
   readiness(reads: number[], writes: number[]): number[] {
-    const writers = writes.flatMap((fd) => this.writers.get(fd) ?? []);
+    const writers = writes.map((fd) => this.writers.get(fd) ?? -1).filter((writer) => writer >= 0);
     return [...reads.map((pipe) => this.sys.watchPipe(pipe)), ...writers];
   }
 

@@ -1,5 +1,3 @@
-import { unpack } from './unpack.ts';
-
 /** The calls of platform/windows/syscalls.c. A negative result is a negated error code. */
 export interface Syscalls {
   closeHandle: (handle: number) => number;
@@ -54,10 +52,4 @@ export interface Syscalls {
   takeConsoleEvents: () => number;
   raiseConsoleEvent: (process: number, event: number) => number;
   breakGroup: (leader: number) => number;
-}
-
-let loaded: Syscalls | undefined;
-
-export function loadSyscalls(): Syscalls {
-  return (loaded ??= unpack<Syscalls>('syscalls.node'));
 }

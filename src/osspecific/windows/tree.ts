@@ -1,5 +1,4 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import treeKill from 'tree-kill';
 import { exitCodeOfSignal } from '../../pod/exit-codes.ts';
 import type { Launch } from '../host.ts';
 import { STILL_RUNNING } from '../host.ts';
@@ -7,7 +6,7 @@ import { SIGKILL, SIGTERM } from '../signals.ts';
 import { EVENT_OF_SIGNAL } from './console-events.ts';
 import { programName, raiseEvent } from './processes.ts';
 import type { Syscalls } from './syscalls.ts';
-import { check, isSignalled, packHandles, pause, pointerAt, wide } from './values.ts';
+import { check, isSignalled, packHandles, pause, int64At, wide } from './values.ts';
 
 const KILL_ON_JOB_CLOSE = 0x2000;
 const CREATE_SUSPENDED = 0x4;
@@ -21,11 +20,15 @@ const TASKKILL_LIMIT_MS = 5000;
 const LARGEST_TREE = 4096;
 const PROCESS_ID_LIST = { kind: 3, bytes: 8 + 8 * LARGEST_TREE };
 
+/** Begins to end a tree that has no job. Says whether it could. */
+export type KillTree = (pid: number) => boolean;
+
 /** One run of the command, with all that it starts. Its job ends it when the emissary dies. */
 export class Tree {
   /** Signalled once the command itself has ended. */
   readonly handle: number;
   private readonly sys: Syscalls;
+  private readonly killTree: KillTree;
   private readonly pid: number;
   /** Undefined if the system refused one. */
   private readonly job: number | undefined;
@@ -34,9 +37,10 @@ export class Tree {
   private isStopping = false;
   private isKilled = false;
 
-  constructor(sys: Syscalls, launch: Launch, stdio: number[]) {
-    const program = String(launch.program);
+  constructor(sys: Syscalls, launch: Launch, stdio: number[], killTree: KillTree) {
+    const program = launch.program.toString();
     this.sys = sys;
+    this.killTree = killTree;
     // Only a group can be sent Ctrl-Break, but a group ignores Ctrl-C. So few get one.
     this.hasOwnGroup = is32Bit(program);
     const flags =
@@ -44,25 +48,25 @@ export class Tree {
       (this.hasOwnGroup ? CREATE_NEW_PROCESS_GROUP : 0) |
       (sys.hasConsole() ? 0 : CREATE_NO_WINDOW);
     const facts = Buffer.alloc(24);
-    const line = wide(launch.argv.join(' '));
+    const line = wide(launch.argv.map((word) => word.toString()).join(' '));
     check(
       sys,
       `start ${program}`,
       sys.createProcess(wide(program), line, packHandles(stdio), flags, facts),
     );
-    this.handle = pointerAt(facts, 0);
+    this.handle = int64At(facts, 0);
     this.pid = facts.readUInt32LE(16);
     const job = sys.createJob(KILL_ON_JOB_CLOSE);
     this.job = job >= 0 && sys.assignToJob(job, this.handle) === 0 ? job : undefined;
-    sys.resumeThread(pointerAt(facts, 8));
-    sys.closeHandle(pointerAt(facts, 8));
+    sys.resumeThread(int64At(facts, 8));
+    sys.closeHandle(int64At(facts, 8));
   }
 
   signal(signal: number): void {
     const event = EVENT_OF_SIGNAL.get(signal);
     if (event === undefined) return;
     this.lastSignal = signal;
-    this.isStopping ||= signal === SIGTERM;
+    if (signal === SIGTERM) this.isStopping = true;
     for (const pid of this.members()) {
       const isRaised = raiseEvent(this.sys, pid, event) === 0;
       if (!isRaised && pid === this.pid && this.hasOwnGroup) this.sys.breakGroup(pid);
@@ -94,9 +98,7 @@ export class Tree {
     if (this.exitCode() === STILL_RUNNING) this.isKilled = true;
     if (this.job !== undefined) this.sys.terminateJob(this.job, KILLED);
     else if (!this.hasLeaderEnded()) {
-      // This starts taskkill before it returns. Nano Server may have none.
-      treeKill(this.pid, () => {});
-      if (!isSignalled(this.sys, this.handle, TASKKILL_LIMIT_MS)) {
+      if (!this.killTree(this.pid) || !isSignalled(this.sys, this.handle, TASKKILL_LIMIT_MS)) {
         this.sys.terminateProcess(this.handle, KILLED);
       }
     }
@@ -117,7 +119,7 @@ export class Tree {
     const list = this.query(PROCESS_ID_LIST);
     if (list === undefined) return this.hasLeaderEnded() ? [] : [this.pid];
     const pids = Array.from({ length: list.readUInt32LE(4) }, (_, at) =>
-      pointerAt(list, 8 + 8 * at),
+      int64At(list, 8 + 8 * at),
     );
     // A console's host serves the others, and ends after them.
     return pids.filter((pid) => programName(this.sys, pid) !== 'conhost.exe');
@@ -130,7 +132,7 @@ function is32Bit(program: string): boolean {
   try {
     const bytes = Buffer.alloc(4096);
     fd = openSync(program, 'r');
-    readSync(fd, bytes);
+    readSync(fd, bytes, 0, bytes.length, null);
     return bytes.readUInt16LE(bytes.readUInt32LE(0x3c) + 4) === 0x14c;
   } catch {
     return false;

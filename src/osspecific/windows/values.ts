@@ -1,5 +1,5 @@
 // How values cross to the addon and back, and how synchronous code waits.
-import { win32 } from 'node:path';
+import { resolve } from 'node:path/win32';
 import type { Syscalls } from './syscalls.ts';
 
 export function wide(text: string): Buffer {
@@ -7,15 +7,21 @@ export function wide(text: string): Buffer {
 }
 
 export function widePath(path: string): Buffer {
-  return wide(win32.resolve(path));
+  return wide(resolve(path));
 }
 
+/** A handle has 32 bits that count. */
 export function packHandles(handles: number[]): Buffer {
-  return Buffer.from(BigInt64Array.from(handles, BigInt).buffer);
+  const packed = Buffer.alloc(8 * handles.length);
+  handles.forEach((handle, at) => {
+    packed.writeInt32LE(handle, 8 * at);
+    packed.writeInt32LE(handle < 0 ? -1 : 0, 8 * at + 4);
+  });
+  return packed;
 }
 
-export function pointerAt(bytes: Buffer, offset: number): number {
-  return Number(bytes.readBigInt64LE(offset));
+export function int64At(bytes: Buffer, offset: number): number {
+  return bytes.readUInt32LE(offset) + bytes.readInt32LE(offset + 4) * 2 ** 32;
 }
 
 /** The text that `fill` puts in a buffer. Empty if it fails. */
@@ -35,6 +41,10 @@ export function pause(ms: number): void {
 /** Gives `result`, unless it is a failure. */
 export function check(sys: Syscalls, doing: string, result: number): number {
   if (result >= 0) return result;
+  throw new Error(`failed to ${doing}: ${errorText(sys, result)}`);
+}
+
+export function errorText(sys: Syscalls, result: number): string {
   const reason = textFrom((into) => sys.describeError(-result, into)).replace(/\.?\s*$/, '');
-  throw new Error(`failed to ${doing}: ${reason.replace('%1', 'it')} (Windows error ${-result})`);
+  return `${reason.replace(/%1/, 'it')} (Windows error ${-result})`;
 }

@@ -89,7 +89,7 @@ function sshVariables(location: GitLocation, write: Write, context: StoreContext
   const { PATH = '', HOME = '' } = git.variables;
   const key = readSecret(context.paths, location.sshPrivateKeySecret);
   const ssh = PATH.split(delimiter)
-    .map((folder) => join(folder, 'ssh'))
+    .map((folder) => join(folder, process.platform === 'win32' ? 'ssh.exe' : 'ssh'))
     .find((path) => existsSync(path));
   if (ssh === undefined) return {};
   const isChecked = !location.insecureIgnoreHostKey;
@@ -115,6 +115,9 @@ function sshVariables(location: GitLocation, write: Write, context: StoreContext
     `StrictHostKeyChecking ${isChecked ? 'yes' : 'no'}`,
     ...(identity ? ['IdentitiesOnly yes', `IdentityFile ${quoted(identity)}`] : []),
   ];
+  // Git for Windows has a shell, and can't start a script by its first line's options.
+  if (process.platform === 'win32')
+    return { GIT_SSH_COMMAND: `ssh -F '${write('ssh', lines).replaceAll("'", "'\\''")}'` };
   return { GIT_SSH: write('ssh', lines, 0o700), GIT_SSH_VARIANT: 'ssh', ...standInUser(write) };
 }
 

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, inject } from 'vitest';
 import { get, request } from '../../support/cluster/api.ts';
@@ -61,9 +61,14 @@ export async function windowsPod(t, template = {}, { env, atRoot = false, init =
         ],
         { name: 'main', ...options },
       ),
-    /** As an exec in the container `name`. */
-    kill: (name, signal, pid = 1) =>
-      pod.executor(['kill', String(signal), String(pid)], { name }).ended(),
+    /** As the controller's exec in the container `name`, which uses the copy where a user's has one. */
+    kill(name, signal, pid = 1) {
+      const usesCopy = name !== 'wait' && pod.has('var/run/argo/argoexec.exe');
+      const program = usesCopy
+        ? `${root}/var/run/argo/argoexec.exe`
+        : onWindows('app/argoexec.exe');
+      return start([program, ...flags, 'kill', String(signal), String(pid)], { name }).ended();
+    },
     /** As the container runtime asks a container to stop. */
     shutDown: async (container) =>
       start([onWindows('tools/probe.exe'), 'raise', String(await container.pid()), '6']).exited(),
@@ -86,15 +91,6 @@ export async function windowsPod(t, template = {}, { env, atRoot = false, init =
     result: () => api.result(),
   };
   mkdirSync(path('.'), { recursive: true });
-  // Each copy of the program is large.
-  t.onTestFinished(() => {
-    try {
-      for (const name of ['argoexec', 'argoexec.exe'])
-        rmSync(path(`var/run/argo/${name}`), { force: true });
-    } catch {
-      // Windows keeps a program that still runs. The whole folder goes at the end.
-    }
-  });
   if (init) expect(await pod.init().ended()).toMatchObject({ code: 0 });
   return pod;
 }
