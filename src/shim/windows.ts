@@ -30,7 +30,11 @@ function main(): number {
     else if (line.command === 'version') console.log(`argoexec: v${VERSION}`);
     // `init` installs the Node program in our place if it finds an input for a plugin to load.
     else if (line.command !== 'artifact-plugin-init') {
-      log = createLog(line.flags.get('loglevel') ?? 'info', line.flags.get('log-format') ?? 'text', env);
+      log = createLog(
+        line.flags.get('loglevel') ?? 'info',
+        line.flags.get('log-format') ?? 'text',
+        env,
+      );
       if (line.mistake !== '') throw new Error(line.mistake);
       return run(line, paths, log);
     }

@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { NO_METADATA } from '../support/stores/context.ts';
+import { makeRepositories, startGitHttp } from '../support/stores/git-servers.ts';
 import { serve } from '../support/stores/proxy.ts';
 import { windowsPod } from './support/pod.ts';
+import { needsTool } from './support/processes.ts';
 
 // The protocols are tested on Linux. This shows that each driver and its checksum's code load here.
 test('each store gives its object', async (t) => {
@@ -37,4 +39,23 @@ test('each store gives its object', async (t) => {
   expect(code, stderr).toBe(0);
   for (const { name } of artifacts)
     expect(pod.read(`argo/inputs/artifacts/${name}`)).toBe('123456789');
+});
+
+test('a git input is cloned with its password and submodules, each file as it was committed', async (t) => {
+  needsTool(t, 'git/cmd/git.exe');
+  const { url } = await startGitHttp(t, makeRepositories(t).root);
+  const git = {
+    repo: `${url}/app`,
+    revision: 'topic',
+    usernameSecret: { name: 'git', key: 'user' },
+    passwordSecret: { name: 'git', key: 'password' },
+  };
+  const artifacts = [{ name: 'code', path: '/in/code', git }];
+  const pod = await windowsPod(t, { inputs: { artifacts } }, { init: false });
+  pod.write('argo/secret/git/user', 'me');
+  pod.write('argo/secret/git/password', 'hidden');
+  const { code, stderr } = await pod.init().ended();
+  expect(code, stderr).toBe(0);
+  const read = (name) => pod.read(`argo/inputs/artifacts/code/${name}`);
+  expect(['file', 'lib/deep/file', 'script'].map(read)).toEqual(['topic', 'deep', '$Id$\n']);
 });

@@ -4,9 +4,18 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { get, needsLab } from '../support/cluster/api.ts';
 import { labStore } from '../support/cluster/step-pod.ts';
-import { AGENT_RULES, putObjects, taskSet, workplace } from '../support/cluster/templates.ts';
+import {
+  AGENT_RULES,
+  configMap,
+  putObjects,
+  resourceRules,
+  taskSet,
+  workplace,
+} from '../support/cluster/templates.ts';
 import { serve } from '../support/stores/proxy.ts';
+import { parameterOutputs, valuesOf } from '../support/task-result.ts';
 import { windowsPod } from './support/pod.ts';
+import { needsTool } from './support/processes.ts';
 
 /** A pod whose commands reach the lab's API server by a kubeconfig. */
 async function podInLab(t, rules, env) {
@@ -41,6 +50,29 @@ describe.concurrent('templates', () => {
     expect(await main.ended()).toMatchObject({ code: 0 });
     const { outputs } = await get(`${space.argo}/workflowtaskresults/step`);
     expect(outputs.result).toBe(`["${space.name}/a.pdf"]`);
+  });
+
+  test('resource creates an object, waits for its condition, and reads its outputs', async (t) => {
+    needsTool(t, 'kubectl.exe');
+    const { space, argoexec } = await podInLab(t, resourceRules(), { ARGO_NODE_ID: 'step' });
+    const template = {
+      resource: {
+        action: 'create',
+        manifest: configMap('job', { state: 'done', word: 'é "深"' }),
+        successCondition: 'data.state = done',
+      },
+      outputs: parameterOutputs({
+        state: { jsonPath: '{.data.state}' },
+        word: { jqFilter: '.data["word"]' },
+      }),
+    };
+    const main = argoexec(['resource', 'create'], { ARGO_TEMPLATE: JSON.stringify(template) });
+    const { code, stderr } = await main.ended();
+    expect(code, stderr).toBe(0);
+    expect(valuesOf(await get(`${space.argo}/workflowtaskresults/step`))).toEqual({
+      state: 'done',
+      word: 'é "深"',
+    });
   });
 
   test('the agent sends an HTTP template, and judges its condition', async (t) => {

@@ -118,9 +118,7 @@ export class Tree {
   members(): number[] {
     const list = this.query(PROCESS_ID_LIST);
     if (list === undefined) return this.hasLeaderEnded() ? [] : [this.pid];
-    const pids = Array.from({ length: list.readUInt32LE(4) }, (_, at) =>
-      int64At(list, 8 + 8 * at),
-    );
+    const pids = Array.from({ length: list.readUInt32LE(4) }, (_, at) => int64At(list, 8 + 8 * at));
     // A console's host serves the others, and ends after them.
     return pids.filter((pid) => programName(this.sys, pid) !== 'conhost.exe');
   }

@@ -1,6 +1,7 @@
 // Windows processes, through runtime.mjs.
+import { existsSync } from 'node:fs';
 import { connect } from 'node:net';
-import { win32 } from 'node:path';
+import { join, win32 } from 'node:path';
 import { createInterface } from 'node:readline';
 import { inject } from 'vitest';
 import { eventually } from '../../support/process.ts';
@@ -9,6 +10,13 @@ export const windows = inject('windows') ?? { obstacle: 'needs test/windows/supp
 
 export function needsWindows(t) {
   t.skip(windows.obstacle !== undefined, windows.obstacle);
+}
+
+/** The image's tools take too long to build for every run. */
+export function needsTool(t, name) {
+  needsWindows(t);
+  const isMissing = !existsSync(join(windows.folder, 'app', name));
+  t.skip(isMissing, `needs ${name}, which \`npm run build:windows -- --tools\` adds`);
 }
 
 export function onWindows(...parts) {
@@ -21,6 +29,8 @@ export const PATH = [
   onWindows('tools'),
   SYSTEM,
   `${SYSTEM}\\WindowsPowerShell\\v1.0`,
+  onWindows('app/git/cmd'),
+  onWindows('app/git/usr/bin'),
 ].join(';');
 
 /** Like `start` of the Linux tests. If `stalled`, nobody reads its stdout until `read` is called. */

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { cpSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, win32 } from 'node:path';
+import { dirname, join, win32 } from 'node:path';
 import {
   obstacleToWine,
   POWERSHELL,
@@ -34,7 +34,7 @@ export default async function setup(project) {
   const [folder, base] = isNative ? [work, work] : [join(work, 'drive_c'), 'C:\\'];
   cpSync(WINDOWS_TOOLS, join(folder, 'tools'), { recursive: true });
   cpSync(join(import.meta.dirname, 'runtime.mjs'), join(folder, 'tools/runtime.mjs'));
-  cpSync(WINDOWS_PROGRAM, join(folder, 'app/argoexec.exe'));
+  cpSync(dirname(WINDOWS_PROGRAM), join(folder, 'app'), { recursive: true });
   if (existsSync(POWERSHELL)) cpSync(POWERSHELL, join(folder, 'powershell'), { recursive: true });
 
   const secret = randomUUID();
