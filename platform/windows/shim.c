@@ -1,5 +1,6 @@
 // What the shim needs beside syscalls.c: the calls of unicode-calls.h for scriptc's runtime, and
 // those that src/osspecific/windows/shim-calls.ts describes.
+#define OWN_CALLS
 #include "unicode-calls.h"
 
 #include "syscalls.c"
@@ -25,12 +26,21 @@ static int narrow(const wchar_t *text, char *into, int size) {
   return WideCharToMultiByte(CP_UTF8, 0, text, -1, into, size, NULL, NULL);
 }
 
-// In the form that has no limit on its length. It is valid until the next call.
-static wchar_t *long_path(const char *path) {
-  static wchar_t given[LONGEST], full[LONGEST + 8] = L"\\\\?\\";
-  DWORD length = GetFullPathNameW(widen(path, given), LONGEST, full + 4, NULL);
+// In the form that has no limit on its length. It is valid until the second call from now.
+wchar_t *unlimited_path(wchar_t *given) {
+  static wchar_t buffers[2][LONGEST + 8];
+  static int turn;
+  wchar_t *full = wcscpy(buffers[turn ^= 1], L"\\\\?\\");
+  // Wine would take a path that starts with a slash for one of its host's.
+  if (given[0] == '/') given[0] = '\\';
+  DWORD length = GetFullPathNameW(given, LONGEST, full + 4, NULL);
   if (length == 0 || length >= LONGEST) full[4] = full[5] = 0;
   return full[5] == ':' ? full : full + 4;
+}
+
+static wchar_t *long_path(const char *path) {
+  static wchar_t given[LONGEST];
+  return unlimited_path(widen(path, given));
 }
 
 // Sets errno as Node would.
@@ -144,16 +154,16 @@ char *unicode_getcwd(char *into, int size) {
   return GetCurrentDirectoryW(LONGEST, folder) && narrow(folder, into, size) ? into : NULL;
 }
 
-// A container's variable can be longer than one that a program may set.
-DWORD unicode_get_variable(const char *name, char *into, DWORD size) {
-  static wchar_t wide_name[LONGEST];
-  DWORD length = GetEnvironmentVariableW(widen(name, wide_name), NULL, 0);
-  wchar_t *value = length ? allocate(length * sizeof *value) : NULL;
-  if (!value) return 0;
-  GetEnvironmentVariableW(wide_name, value, length);
-  DWORD result = size ? narrow(value, into, size) - 1 : narrow(value, NULL, 0);
-  release(value);
-  return result;
+// Each `NAME=VALUE` ends with a NUL, and the list with another.
+char *unicode_get_variables(void) {
+  wchar_t *all = GetEnvironmentStringsW(), *end = all;
+  if (!all) return NULL;
+  while (*end) end += wcslen(end) + 1;
+  int length = end - all + 1;
+  char *text = malloc(3 * length);
+  if (text) WideCharToMultiByte(CP_UTF8, 0, all, length, text, 3 * length, NULL, NULL);
+  FreeEnvironmentStringsW(all);
+  return text;
 }
 
 BOOL unicode_set_variable(const char *name, const char *value) {

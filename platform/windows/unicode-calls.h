@@ -17,6 +17,7 @@ struct unicode_entry {
 };
 typedef struct Listing Listing;
 
+wchar_t *unlimited_path(wchar_t *given);
 int unicode_open(const char *path, int flags);
 FILE *unicode_fopen(const char *path, const char *mode);
 int unicode_stat(const char *path, struct _stat64 *into);
@@ -28,9 +29,13 @@ Listing *unicode_opendir(const char *path);
 struct unicode_entry *unicode_readdir(Listing *listing);
 int unicode_closedir(Listing *listing);
 char *unicode_getcwd(char *into, int size);
-DWORD unicode_get_variable(const char *name, char *into, DWORD size);
+char *unicode_get_variables(void);
 BOOL unicode_set_variable(const char *name, const char *value);
 
+#ifndef OWN_CALLS
+#define CreateFileW(path, ...) CreateFileW(unlimited_path(path), __VA_ARGS__)
+#define CreateHardLinkW(to, from, rights) CreateHardLinkW(unlimited_path(to), unlimited_path(from), rights)
+#define MoveFileExW(from, to, flags) MoveFileExW(unlimited_path(from), unlimited_path(to), flags)
 #define open(path, flags, ...) unicode_open(path, flags)
 #define fopen unicode_fopen
 // With 64-bit offsets, `stat` is a macro for this.
@@ -47,5 +52,8 @@ BOOL unicode_set_variable(const char *name, const char *value);
 #define readdir unicode_readdir
 #define closedir unicode_closedir
 #define getcwd unicode_getcwd
-#define GetEnvironmentVariableA unicode_get_variable
+#undef GetEnvironmentStringsA
+#define GetEnvironmentStringsA unicode_get_variables
+#define FreeEnvironmentStringsA free
 #define SetEnvironmentVariableA unicode_set_variable
+#endif

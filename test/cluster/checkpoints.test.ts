@@ -8,6 +8,8 @@ import { inputs, NONE, outputs } from '../support/store-step.ts';
 
 const controller = sharedController({
   config: { artifactRepository: { archiveLogs: true, s3: labStore().s3 } },
+  // Otherwise it makes a young pod again, in place of a new attempt.
+  env: { RECENTLY_STARTED_POD_DURATION: '0s' },
 });
 
 /** The first attempt writes its item, and stays. A later one gives what it found. */

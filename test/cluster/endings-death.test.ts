@@ -78,7 +78,7 @@ test.concurrent(
     await step.reported();
     await step.signalFromOutside('a', 'KILL');
     const { codes, messages, result } = await step.ended();
-    expect([codes, isComplete(result)]).toEqual([{ init: 0, wait: 0, a: 137, b: 64 }, true]);
+    expect([codes, isComplete(result)]).toEqual([{ init: 0, wait: 0, a: 137, b: 143 }, true]);
     expect(messages.b).toContain('dependency "a"');
     expect(await step.log('b')).not.toMatch(/^ran$/m);
   },

@@ -21,7 +21,8 @@ describe.concurrent("under the controller, the node's message", () => {
   test.for([
     [
       'names a signal',
-      shell('kill -SEGV $$'),
+      // The kubelet halves each pair of dollars.
+      shell('kill -SEGV $$$$'),
       /Error \(exit code 139\): killed by SIGSEGV after [\d.]+s$/,
     ],
     ['is as ever for a plain exit', shell('exit 3'), /^(main: )?Error \(exit code 3\)$/],

@@ -110,11 +110,13 @@ describe.concurrent('artifacts', () => {
 });
 
 test("a checkpoint is given to the step's next attempt", async (t) => {
+  const folder = `windows-${crypto.randomUUID()}`;
   const template = {
     name: 'train',
     retryStrategy: { limit: '1' },
-    ...annotated({ 'ckpt.checkpoint': '200ms' }),
-    archiveLocation: { s3: s3(`windows-${crypto.randomUUID()}/pod`) },
+    // Each of these pods has a workflow of its own.
+    ...annotated({ 'ckpt.checkpoint': '200ms', 'ckpt.checkpoint-key': `${folder}/resumed` }),
+    archiveLocation: { s3: s3(`${folder}/pod`) },
     outputs: { artifacts: [{ name: 'ckpt', path: 'ckpt' }] },
   };
   const attempt = async (node) => {
@@ -123,12 +125,13 @@ test("a checkpoint is given to the step's next attempt", async (t) => {
     return [pod, await pod.wait()];
   };
   const [first, wait] = await attempt('flow(0)');
-  first.write('ckpt/sub/é.txt', 'state');
   const main = first.emissary(['probe', 'idle']);
+  await main.ready();
+  first.write('ckpt/sub/é.txt', 'state');
   await wait.printed('saved an artifact');
   for (const each of [wait, main]) each.terminate();
 
   const [second] = await attempt('flow(1)');
   const shown = await second.emissary(['cmd', '/c', 'type', 'ckpt\\sub\\é.txt']).ended();
-  expect(shown).toMatchObject({ code: 0, stdout: 'state' });
+  expect(shown, shown.stderr).toMatchObject({ code: 0, stdout: 'state' });
 });
