@@ -12,7 +12,7 @@ const controller = sharedController({
 });
 const FORMATS = { tgz: {}, zip: { archive: { zip: {} } }, none: NONE };
 const LONG = 'n'.repeat(150);
-const MAKE = `mkdir -p /t/sub /t/empty; cd /t; seq 200000 >text; head -c 2m /dev/urandom >sub/noise
+const MAKE = `mkdir -p /tmp/t/sub /tmp/t/empty; cd /tmp/t; seq 200000 >text; head -c 2m /dev/urandom >sub/noise
   echo long >${LONG}; echo é >'é +&'; ln text hard; chmod 750 text; find . -type f | xargs -I{} md5sum {} >/sums; mv /sums .
   ln -s text link; touch -d '2001-02-03 04:05:06' text`;
 const CHECK = `set -ex; for format in tgz zip none; do cd /in/$format; md5sum -c sums; done; cd /in/tgz; cmp sums ../file
@@ -33,7 +33,7 @@ describe.concurrent('under the controller', () => {
       ...Object.entries(FORMATS).map(([name, more]) => ({ name, path: pathOf(name), ...more })),
       { name: 'file', path: pathOf('file') },
     ];
-    const made = artifacts((name) => (name === 'file' ? '/t/sums' : '/t'));
+    const made = artifacts((name) => (name === 'file' ? '/tmp/t/sums' : '/tmp/t'));
     const templates = Object.entries(images).flatMap(([side, image]) => [
       {
         name: `make-${side}`,

@@ -61,10 +61,10 @@ describe.concurrent('artifacts in real pods', () => {
     const location = labStore(unique('large'));
     const executor = limitedTo('128Mi');
     const make =
-      'mkdir -m 700 /out; cd /out; head -c 200m /dev/urandom >f; md5sum f >sum; chmod 600 f';
+      'mkdir -m 700 /tmp/out; cd /tmp/out; head -c 200m /dev/urandom >f; md5sum f >sum; chmod 600 f';
     const up = await startStep(
       t,
-      { container: shell(make), ...outputs({ name: 'a', path: '/out', ...location }) },
+      { container: shell(make), ...outputs({ name: 'a', path: '/tmp/out', ...location }) },
       { executor },
     );
     expect((await up.ended()).codes).toEqual({ init: 0, wait: 0, main: 0 });
@@ -132,9 +132,9 @@ describe.concurrent('artifacts in real pods', () => {
   test('a full shared volume costs the end of the log, says so, and spares the artifacts', async (t) => {
     const key = unique('full');
     const template = {
-      container: shell(`yes $(seq -s, 999) | head -c 3m; head -c 8m /dev/zero >/f`),
+      container: shell(`yes $(seq -s, 999) | head -c 3m; head -c 8m /dev/zero >/tmp/f`),
       archiveLocation: { archiveLogs: true, ...labStore(key) },
-      ...outputs({ name: 'f', path: '/f' }),
+      ...outputs({ name: 'f', path: '/tmp/f' }),
     };
     const volumes = [{ name: 'var-run-argo', emptyDir: { medium: 'Memory', sizeLimit: '2Mi' } }];
     const env = { ARGO_INCLUDE_SCRIPT_OUTPUT: 'false' };

@@ -41,7 +41,7 @@ describe.concurrent('under the controller', () => {
     const flow = await submit({ templates: [{ name: 'all', steps: [[fanOut]] }, train] });
     const logged = (workflow) =>
       Object.values(workflow.status?.nodes ?? {}).filter(
-        (node) => node.type === 'Pod' && node.outputs?.artifacts,
+        (node) => node.type === 'Pod' && node.phase === 'Running' && node.outputs?.artifacts,
       );
     await flow.until('both logs to be listed', (workflow) => logged(workflow).length === 2);
     const { items } = await get(
@@ -76,8 +76,8 @@ describe.concurrent('under the controller', () => {
         { name: 'all', steps },
         {
           name: 'make',
-          container: shell('mkdir /out'),
-          ...outputs({ name: 'out', path: '/out', ...NONE }),
+          container: shell('mkdir /tmp/out'),
+          ...outputs({ name: 'out', path: '/tmp/out', ...NONE }),
         },
         {
           name: 'use',

@@ -51,7 +51,8 @@ async function setUp(
   t,
   { data = LAYOUTS['one key'](SETTINGS), version = 'v4.1.2', args = [], rules, without = [] } = {},
 ) {
-  const space = await testNamespace(t, rules);
+  // A variant's labels would change the findings.
+  const space = await testNamespace(t, rules, 'plain');
   const labels = { app: 'controller' };
   const container = {
     name: 'c',

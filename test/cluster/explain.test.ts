@@ -38,8 +38,8 @@ describe.concurrent("under the controller, the node's message", () => {
 
   test('tells of a stop, and of the outputs', async (t) => {
     const flow = await submit(t, {
-      container: shell("trap 'touch /ckpt; exit 1' TERM; echo up; while :; do sleep 0.2; done"),
-      ...outputs({ name: 'ckpt', path: '/ckpt' }, { name: 'metrics', path: '/metrics' }),
+      container: shell("trap 'touch /tmp/ckpt; exit 1' TERM; echo up; while :; do sleep 0.2; done"),
+      ...outputs({ name: 'ckpt', path: '/tmp/ckpt' }, { name: 'metrics', path: '/metrics' }),
     });
     const step = await flow.step('work');
     await Promise.all([step.printed('up'), step.reported()]);
@@ -69,7 +69,7 @@ describe.concurrent("under the controller, the node's message", () => {
 
 describe.concurrent('under the controller', () => {
   test('stats tell memory from page cache, and a later step can read them', async (t) => {
-    const script = `head -c 100m /dev/zero >/file; sync /file; head -c 40m /dev/zero >/dev/shm/held
+    const script = `head -c 100m /dev/zero >/tmp/file; sync /tmp/file; head -c 40m /dev/zero >/dev/shm/held
       timeout 3 sh -c 'while :; do :; done'; sleep 2`;
     const work = {
       name: 'work',
@@ -130,7 +130,7 @@ describe.concurrent('under the controller', () => {
   test('a failed container can be entered, and released as its log says', async (t) => {
     const flow = await submit(t, {
       ...annotated('pause-on-failure', '10m'),
-      container: shell('echo clue >/clue; exit 7'),
+      container: shell('echo clue >/tmp/clue; exit 7'),
     });
     const step = await flow.step('work');
     await step.printed('its container stays');
@@ -138,7 +138,7 @@ describe.concurrent('under the controller', () => {
       await step.log(),
     );
     expect(pod).toBe(step.name);
-    expect(JSON.stringify(await step.exec('main', 'cat', '/clue'))).toContain('clue');
+    expect(JSON.stringify(await step.exec('main', 'cat', '/tmp/clue'))).toContain('clue');
     // The container may end before the exec has answered.
     await step.exec('main', ...release.split(' ')).catch(() => {});
     expect((await nodeOf(flow)).message).toMatch(/Error \(exit code 7\)$/);

@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { scratchFolder } from '../process.ts';
 import { BUSYBOX } from './api.ts';
+import { skipUnder } from './variants.ts';
 
 /** The controller's settings for the artifact plugin `files`, which needs `pluginFolder` at /plugin. */
 export const PLUGIN_CONFIG = {
@@ -22,6 +23,7 @@ export const PLUGIN_CONFIG = {
 
 /** The tests' plugin server, with a Node that runs in busybox. */
 export function pluginFolder(t) {
+  skipUnder(t, ['restricted', 'arbitrary-uid'], "Pod Security forbids this test's hostPath");
   const folder = scratchFolder(t);
   buildSync({
     entryPoints: ['test/support/plugin-server.cjs'],

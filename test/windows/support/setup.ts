@@ -18,7 +18,8 @@ import { eventually } from '../../support/process.ts';
 const ENTER_WINE = `
   root=$1 work=$2 && shift 2 && exec >"$work/wine.log" 2>&1 &&
   mount --rbind /dev "$root/dev" && mount -t proc proc "$root/proc" &&
-  mount -t tmpfs tmpfs "$root/tmp" && mount --bind "$work" "$root/mnt" &&
+  mount -t tmpfs tmpfs "$root/tmp" && mount -t tmpfs tmpfs "$root/run" &&
+  mount --bind "$work" "$root/mnt" &&
   exec chroot "$root" env -i PATH=/usr/bin HOME=/mnt WINEPREFIX=/mnt LANG=C.UTF-8 WINEDEBUG=-all \
     sh -c 'WINEDLLOVERRIDES=mscoree,mshtml= wine wineboot --init && wine "$@"' sh "$@"`;
 
