@@ -13,7 +13,7 @@ const controller = sharedController({
 const FORMATS = { tgz: {}, zip: { archive: { zip: {} } }, none: NONE };
 const LONG = 'n'.repeat(150);
 const MAKE = `mkdir -p /tmp/t/sub /tmp/t/empty; cd /tmp/t; seq 200000 >text; head -c 2m /dev/urandom >sub/noise
-  echo long >${LONG}; echo é >'é +&'; ln text hard; chmod 750 text; find . -type f | xargs -I{} md5sum {} >/sums; mv /sums .
+  echo long >${LONG}; echo é >'é +&'; ln text hard; chmod 750 text; find . -type f | xargs -I{} md5sum {} >../sums; mv ../sums .
   ln -s text link; touch -d '2001-02-03 04:05:06' text`;
 const CHECK = `set -ex; for format in tgz zip none; do cd /in/$format; md5sum -c sums; done; cd /in/tgz; cmp sums ../file
   test -d empty -a "$(readlink link)" = text -a "$(stat -c '%a %Y' text)" = '750 981173106'`;
