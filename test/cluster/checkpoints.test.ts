@@ -8,29 +8,30 @@ import { inputs, NONE, outputs } from '../support/store-step.ts';
 
 const controller = sharedController({
   config: { artifactRepository: { archiveLogs: true, s3: labStore().s3 } },
-  // Otherwise it makes a young pod again, in place of a new attempt.
+  // Otherwise it takes 10 s to miss a young pod.
   env: { RECENTLY_STARTED_POD_DURATION: '0s' },
 });
 
-/** The first attempt writes its item, and stays. A later one gives what it found. */
+/** With no checkpoint it writes its item, and stays. With one, it gives what it found. */
 const TRAIN = `mkdir -p /tmp/ckpt; cd /tmp/ckpt
-  if [ {{retries}} = 0 ]; then test ! -e state || exit 9; printf {{inputs.parameters.item}} >state; echo began; sleep 600; fi
+  if [ ! -e state ]; then printf {{inputs.parameters.item}} >state; echo began; sleep 600; fi
   printf +resumed >>state`;
 
+const train = {
+  name: 'train',
+  ...annotated({ 'ckpt.checkpoint': '1s', 'sync-logs': '1s' }),
+  inputs: { parameters: [{ name: 'item' }] },
+  retryStrategy: { limit: '2', retryPolicy: 'Always' },
+  container: shell(TRAIN, { securityContext: { runAsUser: 1234 } }),
+  outputs: {
+    artifacts: [{ name: 'ckpt', path: '/tmp/ckpt' }],
+    parameters: [{ name: 'state', valueFrom: { path: '/tmp/ckpt/state' } }],
+  },
+};
+
 describe.concurrent('under the controller', () => {
-  test('each item resumes from its own checkpoint after its pod is lost, and the log stays', async (t) => {
+  test('each item resumes from its own checkpoint after its pod is killed, and the log stays', async (t) => {
     const { space, submit } = await controller(t);
-    const train = {
-      name: 'train',
-      ...annotated({ 'ckpt.checkpoint': '1s', 'sync-logs': '1s' }),
-      inputs: { parameters: [{ name: 'item' }] },
-      retryStrategy: { limit: '2', retryPolicy: 'Always' },
-      container: shell(TRAIN, { securityContext: { runAsUser: 1234 } }),
-      outputs: {
-        artifacts: [{ name: 'ckpt', path: '/tmp/ckpt' }],
-        parameters: [{ name: 'state', valueFrom: { path: '/tmp/ckpt/state' } }],
-      },
-    };
     const parameters = [{ name: 'item', value: '{{item}}' }];
     const fanOut = {
       name: 'each',
@@ -41,17 +42,17 @@ describe.concurrent('under the controller', () => {
     const flow = await submit({ templates: [{ name: 'all', steps: [[fanOut]] }, train] });
     const logged = (workflow) =>
       Object.values(workflow.status?.nodes ?? {}).filter(
-        (node) => node.type === 'Pod' && node.phase === 'Running' && node.outputs?.artifacts,
+        (node) => node.type === 'Pod' && node.outputs?.artifacts,
       );
     await flow.until('both logs to be listed', (workflow) => logged(workflow).length === 2);
     const { items } = await get(
       `${space.core}/pods?labelSelector=workflows.argoproj.io/workflow=${flow.name}`,
     );
-    for (const pod of items.map((item) => followPod(space, item))) {
+    for (const item of items) {
+      const pod = followPod(space, item);
       await pod.printed('saved an artifact', 'wait');
-      // As when the node vanishes: nothing gets to save, and then the pod is deleted.
-      await pod.signalFromOutside('wait', 'SIGKILL');
-      await pod.remove(0);
+      // As when the node vanishes, nothing gets to save.
+      for (const name of ['wait', 'main']) await pod.signalFromOutside(name, 'SIGKILL');
     }
     const { phase, node } = await flow.ended();
     expect(phase).toBe('Succeeded');
@@ -62,6 +63,24 @@ describe.concurrent('under the controller', () => {
       ]);
       expect(resumed.outputs.parameters[0].value).toBe(`${item}+resumed`);
     }
+  });
+
+  // The controller may make the same attempt's pod again, in place of a new attempt's.
+  test('a step resumes after its pod is deleted with no time to save', async (t) => {
+    const { submit } = await controller(t);
+    const flow = await submit({
+      arguments: { parameters: [{ name: 'item', value: 'a' }] },
+      templates: [train],
+    });
+    const pod = await flow.step('train');
+    await pod.printed('saved an artifact', 'wait');
+    await pod.signalFromOutside('wait', 'SIGKILL');
+    await pod.remove(0);
+    const { phase, node } = await flow.ended();
+    expect([phase, node(flow.name).outputs.parameters[0].value]).toEqual([
+      'Succeeded',
+      'a+resumed',
+    ]);
   });
 
   test('an output that stored nothing is skipped by an optional input', async (t) => {
