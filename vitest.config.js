@@ -8,6 +8,8 @@ function suite(name, options) {
 const slow = { testTimeout: 120_000, hookTimeout: 300_000 };
 // These tests mostly wait, so many run at once.
 const onLab = { testTimeout: 420_000, hookTimeout: 600_000, maxConcurrency: 4 };
+// A pod takes several times the CPU time there.
+if (process.env.ARGOEXEC_LAB_VARIANT === 'gvisor') onLab.maxConcurrency = 1;
 
 export default defineConfig({
   test: {

@@ -115,6 +115,8 @@ export function makeFolder(path: string): void {
   try {
     mkdirSync(path, { recursive: true });
   } catch (error) {
+    // gVisor says "not permitted" of a folder that is named by its descriptor.
+    if (existsSync(path) && statSync(path).isDirectory()) return;
     throw new Error(`failed to make the folder ${path}: ${reasonOf(error)}`);
   }
 }

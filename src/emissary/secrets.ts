@@ -80,7 +80,10 @@ function holdsSecrets(mount: Json, template: Template): boolean {
     .find((line) => `${line.split(' ')[4] ?? ''}/`.split('\\040').join(' ') === withSlash(path));
   if (mounted === undefined) return existsSync(`${path}/..data`);
   if (mounted.includes('kubernetes.io~configmap')) return false;
-  return existsSync(`${path}/..data`) || (mounted.split(' ')[3] ?? '').includes('/..');
+  const origin = mounted.split(' ')[3] ?? '';
+  // gVisor hides where a single mounted file comes from.
+  const isUnknown = origin === '/' && readUserFile(path, FILE_LIMIT_BYTES).kind === 'content';
+  return existsSync(`${path}/..data`) || origin.includes('/..') || isUnknown;
 }
 
 function withSlash(path: string): string {

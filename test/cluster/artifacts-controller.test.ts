@@ -5,6 +5,7 @@ import { IMAGE } from '../support/cluster/api.ts';
 import { sharedController } from '../support/cluster/controller.ts';
 import { PLUGIN_CONFIG, pluginFolder } from '../support/cluster/plugin.ts';
 import { labStore, shell } from '../support/cluster/step-pod.ts';
+import { skipUnder } from '../support/cluster/variants.ts';
 import { inputs, NONE, outputs } from '../support/store-step.ts';
 
 const controller = sharedController({
@@ -84,6 +85,7 @@ describe.concurrent('under the controller', () => {
   const withPlugin = sharedController({ since: 4, config: PLUGIN_CONFIG });
 
   test('a plugin whose image has no libc of ours saves for one step and loads for the next', async (t) => {
+    skipUnder(t, ['gvisor'], "under gVisor the plugin's socket doesn't reach another container");
     const running = await withPlugin(t);
     const folder = pluginFolder(t);
     const mounted = (kind, name) =>

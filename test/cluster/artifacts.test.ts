@@ -4,6 +4,7 @@ import { testNamespace } from '../support/cluster/namespace.ts';
 import { fixturePod, startPod, startStep } from '../support/cluster/pods.ts';
 import { labStore, shell } from '../support/cluster/step-pod.ts';
 import { FOREVER } from '../support/scripts.ts';
+import { skipUnder } from '../support/cluster/variants.ts';
 import { artifactNames, inputs, NONE, outputs } from '../support/store-step.ts';
 import { fetchText, storePod } from '../support/stores/context.ts';
 import { isComplete } from '../support/task-result.ts';
@@ -75,7 +76,8 @@ describe.concurrent('artifacts in real pods', () => {
       { container: check, ...inputs({ name: 'a', path: '/data', ...location }) },
       { executor },
     );
-    expect((await down.ended()).codes).toEqual({ init: 0, wait: 0, main: 0 });
+    const { codes, messages } = await down.ended();
+    expect(codes, messages.init).toEqual({ init: 0, wait: 0, main: 0 });
   });
 
   test("a deleted pod saves its TERM handler's checkpoint and last line, with wait as another user", async (t) => {
@@ -130,6 +132,7 @@ describe.concurrent('artifacts in real pods', () => {
   });
 
   test('a full shared volume costs the end of the log, says so, and spares the artifacts', async (t) => {
+    skipUnder(t, ['gvisor'], 'under gVisor an artifact travels as a copy on that volume');
     const key = unique('full');
     const template = {
       container: shell(`yes $(seq -s, 999) | head -c 3m; head -c 8m /dev/zero >/tmp/f`),

@@ -3,6 +3,7 @@ import { request } from '../support/cluster/api.ts';
 import { sharedController } from '../support/cluster/controller.ts';
 import { labStore, shell } from '../support/cluster/step-pod.ts';
 import { annotated } from '../support/features.ts';
+import { skipUnder, VARIANT } from '../support/cluster/variants.ts';
 import { inputs, NONE, outputs } from '../support/store-step.ts';
 
 const controller = sharedController({ config: { artifactRepository: { s3: labStore().s3 } } });
@@ -69,6 +70,7 @@ describe.concurrent("under the controller, the node's message", () => {
 
 describe.concurrent('under the controller', () => {
   test('stats tell memory from page cache, and a later step can read them', async (t) => {
+    skipUnder(t, ['gvisor'], "gVisor hides the container's cgroup");
     const script = `head -c 100m /dev/zero >/tmp/file; sync /tmp/file; head -c 40m /dev/zero >/dev/shm/held
       timeout 3 sh -c 'while :; do :; done'; sleep 2`;
     const work = {
@@ -124,7 +126,9 @@ describe.concurrent('under the controller', () => {
     ];
     const flow = await submit(t, { ...annotated('mask-secrets'), container }, { volumes });
     await flow.ended();
-    expect(await (await flow.step('work')).log()).toMatch(/^(\*\*\* ){4}plain-five \/\w* \/\S+\n$/);
+    const log = await (await flow.step('work')).log();
+    expect(log).toMatch(/^(\*\*\* ){4}\S+ \/\w* \/\S+\n$/);
+    expect(log.split(' ')[4]).toBe(VARIANT === 'gvisor' ? '***' : 'plain-five');
   });
 
   test('a failed container can be entered, and released as its log says', async (t) => {

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { messageOf, quote } from '../../base/errors.ts';
+import { makeFolder } from '../../base/files.ts';
 import type { GitLocation } from '../location.ts';
 import type { StoreContext } from '../store.ts';
 import { retryRequest } from '../transfer/persist.ts';
@@ -40,7 +41,7 @@ export async function cloneRepository(
   const fetch: Fetch = (wanted) =>
     git(['fetch', '-q', '--update-head-ok', ...shallow, '--', 'origin', ...wanted]);
   try {
-    mkdirSync(folder, { recursive: true });
+    makeFolder(folder);
     await git(['clone', ...options, '--', repo, '.']);
     if (location.singleBranch) await fetch(['+refs/tags/*:refs/tags/*']);
     if (location.fetch.length > 0) await fetch(location.fetch);
