@@ -1,5 +1,6 @@
 // Debian's kernel under qemu, for what this machine's kernel may lack: cgroup v2 and an NFS client.
 // The guest has no network. It sees this machine's files, and its changes to them are thrown away.
+import { spawnSync } from 'node:child_process';
 import {
   cpSync,
   existsSync,
@@ -31,7 +32,9 @@ const MODULES = [
 ];
 const FOLDER = join(BUILD, 'virtual-machine');
 const KERNEL = join(FOLDER, 'kernel');
-const WITH_KVM = '-accel kvm -accel tcg -smp 2';
+const MACHINE = '-nodefaults -display none -no-reboot -nic none -m 3G -cpu max';
+const WITH_KVM = '-accel kvm -smp 2';
+const KVM_BOOT_LIMIT_MS = 20_000;
 /** The guest's clock counts its instructions, so that slow emulation trips no time-out in it. */
 const EMULATED = '-accel tcg -icount shift=0 -rtc clock=vm';
 const DISK_BYTES = 16 * 2 ** 30;
@@ -56,8 +59,8 @@ export function runInVirtualMachine(command: string[]): number {
     run('mkfs.ext4', ['-q', '-O', '^has_journal', disk]);
     const [image = ''] = globSync(join(KERNEL, 'boot/vmlinuz-*'));
     const options = [
-      '-nodefaults -display none -no-reboot -nic none -m 3G -cpu max'.split(' '),
-      (existsSync('/dev/kvm') ? WITH_KVM : EMULATED).split(' '),
+      MACHINE.split(' '),
+      (bootsWithKvm(image) ? WITH_KVM : EMULATED).split(' '),
       ['-kernel', image, '-initrd', packFirstFiles(scratch, command)],
       ['-append', 'console=ttyS0 loglevel=1 panic=-1 mitigations=off'],
       ['-chardev', 'file,id=console,path=/dev/stdout,append=on', '-serial', 'chardev:console'],
@@ -72,6 +75,13 @@ export function runInVirtualMachine(command: string[]): number {
   } finally {
     rmSync(scratch, { recursive: true });
   }
+}
+
+/** Inside another virtual machine, KVM may be there and never get anywhere. With no root, a kernel ends itself. */
+function bootsWithKvm(image: string): boolean {
+  const options = [...`${MACHINE} ${WITH_KVM} -append panic=-1`.split(' '), '-kernel', image];
+  const limits = { timeout: KVM_BOOT_LIMIT_MS, killSignal: 'SIGKILL' } as const;
+  return spawnSync('qemu-system-x86_64', options, limits).status === 0;
 }
 
 /** Unpacks the kernel's package, since installing it would change how this machine boots. */
