@@ -24,6 +24,8 @@ export async function faultProxy(t, port) {
     const { method, url, headers } = request;
     proxy.seen.push({ method, url, headers });
     const fault = (await proxy.fault(request)) ?? {};
+    // A connection that is left open would block an emulator that serves one at a time.
+    if (request.socket.destroyed) return;
     if (fault.status) {
       request
         .resume()
@@ -68,6 +70,7 @@ function spoiler(flipAt = Infinity, repeatAt = Infinity) {
 
 function relay(answer, response, fault) {
   const { cutAfter, stallAfter, losesAnswer, delayMs = 0 } = fault;
+  if (response.destroyed) return void answer.destroy();
   if (losesAnswer) return void answer.resume().on('end', () => response.destroy());
   const headers = { ...answer.headers, connection: 'keep-alive' };
   fault.editsHeaders?.(headers);

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { request as plainRequest } from 'node:http';
 import { connect, createServer } from 'node:net';
@@ -19,10 +19,11 @@ export const USER = 'store-user';
 export const PASSWORD = 'store-password';
 export const AZURE_KEY = btoa(PASSWORD);
 
+/** From below the kernel's own range, where a connection could take it before its server has started. */
 export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
+  const port = randomInt(11_000, 32_000);
+  const server = createServer().listen(port, '127.0.0.1');
+  if (!(await once(server, 'listening').catch(() => false))) return freePort();
   await once(server.close(), 'close');
   return port;
 }
