@@ -33,12 +33,15 @@ export async function benchWindows(): Promise<Row[]> {
   const [ours, upstream] = await Promise.all(
     ['C:\\var\\run\\argo\\argoexec.exe', 'C:\\upstream.exe'].map((each) => measure(wine, each)),
   );
+  const [ourSize, theirSize] = [join(wine.folder, 'var/run/argo/argoexec'), program].map(
+    (path) => statSync(path).size,
+  );
   return [
     {
       name: 'Windows: what `init` copies',
       unit: 'MB',
-      ours: statSync(join(wine.folder, 'var/run/argo/argoexec')).size / 1e6,
-      upstream: statSync(program).size / 1e6,
+      ours: ourSize / 1e6,
+      upstream: theirSize / 1e6,
     },
     {
       name: 'Windows: private memory of the emissary',
@@ -46,6 +49,13 @@ export async function benchWindows(): Promise<Row[]> {
       ours: ours.emissary,
       upstream: upstream.emissary,
       limit: ours.command,
+    },
+    // Wine reads a program into private memory, where Windows maps its file.
+    {
+      name: "Windows: that, less the program's own size",
+      unit: 'MiB',
+      ours: ours.emissary - ourSize / 2 ** 20,
+      upstream: upstream.emissary - theirSize / 2 ** 20,
       target: 1 / 4,
     },
   ];
