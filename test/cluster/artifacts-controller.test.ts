@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { IMAGE } from '../support/cluster/api.ts';
-import { sharedController } from '../support/cluster/controller.ts';
+import { sharedController, UPSTREAM_NEEDS } from '../support/cluster/controller.ts';
 import { PLUGIN_CONFIG, pluginFolder } from '../support/cluster/plugin.ts';
 import { labStore, shell } from '../support/cluster/step-pod.ts';
 import { skipUnder } from '../support/cluster/variants.ts';
@@ -29,6 +29,10 @@ describe.concurrent('under the controller', () => {
   test("artifacts pass both ways between upstream's executor and ours, reported alike", async (t) => {
     const upstream = process.env.UPSTREAM_ARGOEXEC_IMAGE;
     t.skip(!upstream, "needs Argo's executor: set UPSTREAM_ARGOEXEC_IMAGE");
+    t.skip(
+      (await controller(t)).version < UPSTREAM_NEEDS,
+      "Argo's executor needs a later controller",
+    );
     const images = { ours: IMAGE, theirs: upstream };
     const artifacts = (pathOf) => [
       ...Object.entries(FORMATS).map(([name, more]) => ({ name, path: pathOf(name), ...more })),

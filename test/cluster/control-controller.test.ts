@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { get, request, tool } from '../support/cluster/api.ts';
-import { sharedController } from '../support/cluster/controller.ts';
+import { sharedController, UPSTREAM_NEEDS } from '../support/cluster/controller.ts';
 import { EXECUTOR_RULES } from '../support/cluster/namespace.ts';
 import { grant, operator } from '../support/cluster/operator.ts';
 import { followPod } from '../support/cluster/pods.ts';
@@ -17,12 +17,13 @@ const controllers = {
   v2: sharedController({ env: { ...env, POD_NAMES: 'v2' } }),
 };
 const variable = 'ARGO_V3_CONTROLLER_BIN';
-// A v4.1 controller makes a pod again that vanished with its result incomplete, so nothing is stuck.
+// A v4.1 controller makes a pod again that vanished with its result incomplete, and v3.4 doesn't
+// wait for results. So nothing is stuck under those.
 const onV3 = {
-  v1: sharedController({ variable, env: { ...env, POD_NAMES: 'v1' } }),
-  v2: sharedController({ variable, env: { ...env, POD_NAMES: 'v2' } }),
+  v1: sharedController({ variable, since: 3.5, env: { ...env, POD_NAMES: 'v1' } }),
+  v2: sharedController({ variable, since: 3.5, env: { ...env, POD_NAMES: 'v2' } }),
 };
-const onUpstream = sharedController({ image: UPSTREAM, env });
+const onUpstream = sharedController({ image: UPSTREAM, since: UPSTREAM_NEEDS, env });
 
 const LOOP = 'echo up; until [ -e /tmp/finish ]; do sleep 1 & wait; done';
 const WORK = {
@@ -174,7 +175,7 @@ describe.concurrent('control, with the controller', () => {
 
   // A v4.1 controller completes the workflow, and leaves the daemon's pod behind.
   describe.for([
-    ['this executor and a v3.4 or v3.5 controller', onV3.v2, true],
+    ['this executor and a v3.5 controller', onV3.v2, true],
     ["upstream's executor", upstream, false],
   ])('on %s, sweep completes a workflow', ([, shared, holdsWorkflow]) => {
     test('whose daemon runs on', async (t) => {

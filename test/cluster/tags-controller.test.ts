@@ -3,7 +3,7 @@ import { BUSYBOX, get } from '../support/cluster/api.ts';
 import { sharedController } from '../support/cluster/controller.ts';
 import { TAGS, workflowWith } from '../support/tags.ts';
 
-const controller = sharedController();
+const controller = sharedController({ since: 3.5 });
 
 test("Argo's controller fills in tags as `run` is held to", async (t) => {
   const { space, submit } = await controller(t);

@@ -31,6 +31,9 @@ export const CONTROLLER_VARIABLES =
     ? ['ARGO_CONTROLLER_BIN']
     : ['ARGO_CONTROLLER_BIN', 'ARGO_V3_CONTROLLER_BIN'];
 
+/** The oldest controller that Argo's own v4.1 executor works under. */
+export const UPSTREAM_NEEDS = 3.5;
+
 const versions = new Map();
 
 /** A controller's version as a number, such as 3.5. */
