@@ -54,7 +54,11 @@ function pushList(tag: string, folder: string, images: string[]): string {
     }
     const digest = join(scratch, 'digest');
     manifest('push', '--all', '--format=oci', `--digestfile=${digest}`, 'list', `docker://${tag}`);
-    return readFileSync(digest, 'utf8');
+    const pushed = readFileSync(digest, 'utf8');
+    // buildah 1.28 loses a push's error when it is asked for the digest.
+    if (pushed === '')
+      throw new Error(`failed to push ${tag}: check the registry's address, TLS and login`);
+    return pushed;
   } finally {
     rmSync(scratch, { recursive: true });
   }

@@ -41,11 +41,15 @@ jobs:
 
   cross-build:
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4.2.2
+      - uses: actions/setup-go@v5.5.0
+        with:
+          go-version-file: platform/linux/go/go.mod
+          cache-dependency-path: platform/linux/go/go.sum
       - run: sudo apt-get update -q && sudo apt-get install -qy gcc-mingw-w64-x86-64-win32
-      - run: npm run build:windows -- --tests
+      - run: npm run build:windows -- --tests --tools
       - uses: actions/upload-artifact@v4.6.2
         with:
           name: windows

@@ -173,11 +173,11 @@ describe.concurrent('control, with the controller', () => {
     ]);
   });
 
-  // A v4.1 controller completes the workflow, and leaves the daemon's pod behind.
+  // From v3.7 on, the controller completes the workflow, and leaves the daemon's pod behind.
   describe.for([
-    ['this executor and a v3.5 controller', onV3.v2, true],
-    ["upstream's executor", upstream, false],
-  ])('on %s, sweep completes a workflow', ([, shared, holdsWorkflow]) => {
+    ['this executor and a v3.5 controller', onV3.v2],
+    ["upstream's executor", upstream],
+  ])('on %s, sweep completes a workflow', ([, shared]) => {
     test('whose daemon runs on', async (t) => {
       const daemon = { ...WORK, daemon: true, metadata: UNKILLABLE };
       const templates = [inSteps('work', 'quick'), daemon, QUICK];
@@ -185,7 +185,8 @@ describe.concurrent('control, with the controller', () => {
         templates,
         podSpecPatch: '{"terminationGracePeriodSeconds":2}',
       });
-      await sweepAway(started, 'daemon-outlived', { holdsWorkflow });
+      const { version } = await shared(t);
+      await sweepAway(started, 'daemon-outlived', { holdsWorkflow: version < 3.7 });
       expect((await (await started.flow.step('work')).ended()).codes).toMatchObject({ wait: 0 });
       expect((await started.flow.ended()).phase).toBe('Succeeded');
     });
@@ -243,7 +244,8 @@ describe.concurrent('control, with the controller', () => {
   });
 
   test('sweep has artifacts collected again once the GC pod has its role', async (t) => {
-    const { space } = await upstream(t);
+    const { space, version } = await upstream(t);
+    t.skip(version < 4.1, "this controller's GC pods don't say why they failed");
     const allow = (resources, verbs) => [{ apiGroups: ['argoproj.io'], resources, verbs }];
     await grant(space, 'collector', allow(['workflows'], ['get']));
     const artifacts = [{ name: 'file', path: '/etc/passwd', ...labStore(`${space.name}/gc.tgz`) }];

@@ -18,11 +18,13 @@ const CHECKPOINTS = {
 describe.concurrent.for(CONTROLLER_VARIABLES)('under %s', (variable) => {
   const controllerFor = sharedController({ variable });
   const submit = async (t, spec) => (await controllerFor(t)).submit(spec);
-  const needsPatience = async (t) =>
+  const skipUnderHasty = async (t, versions) => {
+    const { version } = await controllerFor(t);
     t.skip(
-      (await controllerFor(t)).version < 3.5,
-      "v3.4 ends a workflow without its pods' last outputs",
+      versions.includes(version),
+      `v${version} ends the workflow before its pod's last outputs`,
     );
+  };
   const finish = async (t, ...templates) => (await submit(t, { templates })).ended();
 
   test('parameters pass along a DAG', async (t) => {
@@ -180,7 +182,7 @@ describe.concurrent.for(CONTROLLER_VARIABLES)('under %s', (variable) => {
   test.for(['Stop', 'Terminate'])(
     '%s ends a step with its checkpoint saved',
     async (shutdown, t) => {
-      await needsPatience(t);
+      await skipUnderHasty(t, [3.4, 3.7]);
       const flow = await submit(t, { templates: [CHECKPOINTS] });
       const step = await flow.step('work');
       await step.printed('up\n');
@@ -196,7 +198,7 @@ describe.concurrent.for(CONTROLLER_VARIABLES)('under %s', (variable) => {
   );
 
   test('a deadline ends a step with its checkpoint saved', async (t) => {
-    await needsPatience(t);
+    await skipUnderHasty(t, [3.4]);
     const flow = await submit(t, { activeDeadlineSeconds: 30, templates: [CHECKPOINTS] });
     const end = await flow.ended();
     expect([end.phase, valuesOf(end.node(flow.name)).p]).toEqual(['Failed', 'late']);

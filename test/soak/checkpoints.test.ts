@@ -17,6 +17,7 @@ const step = storeSteps();
 
 function attempt(t, number, beside) {
   const template = {
+    retryStrategy: { limit: '100' },
     ...annotated({ 'ckpt.checkpoint': '1s', 'ckpt.when': 'success' }),
     ...outputs({ name: 'ckpt', path: 'ckpt' }),
   };
@@ -26,7 +27,7 @@ function attempt(t, number, beside) {
 const ROUNDS_PER_INTERVAL = 4;
 /** Each round folds its number into a sum, and writes both in place, as two files. */
 const trainUntil = (last) => `mkdir -p ckpt; round=0; sum=1
-  if [ -e ckpt/round ]; then read round <ckpt/round; read of sum <ckpt/sum; [ $of = $round ] || exit 9; fi
+  if [ -e ckpt/round ]; then read round <ckpt/round; read of sum <ckpt/sum; [ $of = $round ] || { echo torn: $of $round; exit 9; }; fi
   echo from $round
   while [ $round -lt ${last} ]; do
     sleep ${1 / ROUNDS_PER_INTERVAL}; round=$((round + 1)); sum=$(((sum * 31 + round) % 1000003))
@@ -56,9 +57,10 @@ test('a step that is killed again and again gives the right answer', LIMIT, asyn
       pod.sh(trainUntil(1e6), { prefix: CONTAINER }),
     ];
     // One in four dies while it starts or restores.
-    if (number % 4 !== 3) await main.printed('from');
+    if (number % 4 !== 3)
+      await eventually('the start', () => main.output().includes('from') || !main.isRunning());
     await sleep(below(number % 4 === 3 ? 600 : 5000));
-    expect(main.isRunning(), main.output()).toBe(true);
+    expect(main.isRunning(), `attempt ${number}: ${main.output()}${wait.output()}`).toBe(true);
     for (const each of [wait, main]) each.kill('SIGKILL');
     account((await main.ended).stdout);
     await wait.ended;

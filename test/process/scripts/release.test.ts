@@ -86,9 +86,9 @@ async function rehearsal(t) {
   const [host] = await eventually('the registry', () =>
     /127\.0\.0\.1:[1-9]\d*/.exec(registry.output()),
   );
-  const CONTAINERS_REGISTRIES_CONF = join(scratch, 'registries.conf');
+  mkdirSync(join(scratch, '.config/containers'), { recursive: true });
   writeFileSync(
-    CONTAINERS_REGISTRIES_CONF,
+    join(scratch, '.config/containers/registries.conf'),
     `[[registry]]\nlocation = "${host}"\ninsecure = true\n`,
   );
   const repository = `${host}/argoexec`;
@@ -97,7 +97,7 @@ async function rehearsal(t) {
     repository,
     push: () =>
       run(t, [process.execPath, 'scripts/release-push.ts', repository, '--from', folder], {
-        env: { CONTAINERS_REGISTRIES_CONF, HOME: scratch },
+        env: { HOME: scratch },
       }),
     async pull(path) {
       const accept = ['index', 'manifest'].map(
