@@ -1,11 +1,12 @@
 // Usage: npm run release:push -- REPOSITORY [--from FOLDER]. Writes an SBOM beside each image of
 // dist/release, pushes the images as two manifest lists, and prints each list's name and digest.
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempDisposableSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { VERSION } from '../src/base/version.ts';
 import { writeChecksums } from './build/checksums.ts';
+import { packImage } from './build/pack-image.ts';
 import { DIST, isInstalled, requireProgram, run, runScript } from './build/tools.ts';
 
 await runScript(() => {
@@ -30,22 +31,29 @@ await runScript(() => {
     run('syft', ['scan', sourceOf(image), ...subject, '--output', sbom], { cwd: folder, env });
   }
   writeChecksums(folder);
+  using scratch = mkdtempDisposableSync(join(tmpdir(), 'argoexec-layers-'));
   for (const suffix of ['', '-nonroot']) {
     const tag = `${repository}:v${VERSION}${suffix}`;
-    const members = images.filter((image) => image.includes('-nonroot') === (suffix !== ''));
+    const members = images
+      .filter((image) => image.includes('-nonroot') === (suffix !== ''))
+      .map((image) =>
+        image.includes('-windows')
+          ? sourceOf(image)
+          : `oci:${packImage(join(folder, image), scratch.path)}`,
+      );
     console.log(`${tag}@${pushList(tag, folder, members)}`);
   }
 });
 
 /** Gives the list's digest. */
-function pushList(tag: string, folder: string, images: string[]): string {
+function pushList(tag: string, folder: string, sources: string[]): string {
   const scratch = mkdtempSync(join(tmpdir(), 'argoexec-list-'));
   const store = [`--root=${scratch}/root`, `--runroot=${scratch}/run`, '--storage-driver=vfs'];
   const manifest = (...args: string[]): string =>
     run('buildah', [...store, 'manifest', ...args], { cwd: folder });
   try {
     manifest('create', 'list');
-    for (const image of images) manifest('add', 'list', sourceOf(image));
+    for (const source of sources) manifest('add', 'list', source);
     // Without it, a Windows node takes the first Windows image, which its kernel may refuse.
     for (const { platform } of JSON.parse(manifest('inspect', 'list')).manifests) {
       if (platform.os === 'windows' && !platform['os.version']) {

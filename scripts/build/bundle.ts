@@ -17,6 +17,8 @@ export interface Bundle {
 
 /** Larger chunks are libraries, of which little ever runs: their bytecode would only take memory. */
 const LARGEST_EAGER_CHUNK = 96 * 1024;
+/** Few pods load a chunk that is larger still, and every node would pull its cache. */
+const LARGEST_CACHED_CHUNK = 200 * 1024;
 const COMMON = {
   bundle: true,
   platform: 'node',
@@ -64,7 +66,8 @@ export async function bundle(platform: string): Promise<Bundle> {
     });
     const script = `(function(module,exports,require){"use strict";${code}\n})`;
     embed(basename(file.path), script);
-    embed(`${basename(file.path)}.cache`, codeCache(script));
+    if (script.length <= LARGEST_CACHED_CHUNK)
+      embed(`${basename(file.path)}.cache`, codeCache(script));
   }
   return { loader, assets, inputs: Object.keys(metafile.inputs) };
 }

@@ -203,7 +203,8 @@ describe.concurrent('control, with the controller', () => {
   });
 
   test('sweep completes a workflow whose executor was killed', async (t) => {
-    const { space } = await upstream(t);
+    const { space, version } = await upstream(t);
+    t.skip([3.7, 4].includes(version), `v${version} ends such a workflow by itself`);
     const rules = [
       ...EXECUTOR_RULES,
       { apiGroups: [''], resources: ['configmaps'], verbs: ['create', 'get'] },

@@ -24,7 +24,9 @@ test('a release is pushed as two lists of small images, in which a scanner sees 
   const describe = async ({ digest, platform }) => {
     const { config, layers } = await pull(`manifests/${digest}`);
     if (platform.os === 'windows') return `windows ${platform['os.version'].replace(/\.\d+$/, '')}`;
-    expect(layers.reduce((sum, { size }) => sum + size, 0)).toBeLessThan(LARGEST_IMAGE_BYTES);
+    const bytes = layers.reduce((sum, { size }) => sum + size, 0);
+    console.log(`The ${platform.architecture} image is ${bytes} bytes in the registry`);
+    expect(bytes).toBeLessThan(LARGEST_IMAGE_BYTES);
     return `${platform.architecture} as ${(await pull(`blobs/${config.digest}`)).config.User}`;
   };
   expect(await Promise.all(lists.map((list) => Promise.all(list.manifests.map(describe))))).toEqual(
