@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { IMAGE } from '../../test/support/cluster/api.ts';
 import { startPod } from '../../test/support/cluster/pods.ts';
 import { containerOf, shell, stepPod } from '../../test/support/cluster/step-pod.ts';
-import { requireProgram } from '../build/tools.ts';
 import type { Case } from './artifact-cases.ts';
 import { chooseCases } from './artifact-cases.ts';
 import type { Lab, Lives } from './observe.ts';
@@ -31,7 +30,6 @@ const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 
 export async function benchArtifacts(filter?: string): Promise<Row[]> {
   const cases = chooseCases(filter);
-  requireProgram('rclone', 'rclone');
   await using lab = await openLab();
   await using stack = new AsyncDisposableStack();
   const store = await startStore(lab, stack);

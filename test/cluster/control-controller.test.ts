@@ -204,7 +204,7 @@ describe.concurrent('control, with the controller', () => {
 
   test('sweep completes a workflow whose executor was killed', async (t) => {
     const { space, version } = await upstream(t);
-    t.skip([3.7, 4].includes(version), `v${version} ends such a workflow by itself`);
+    t.skip(version === 3.7, `v${version} ends such a workflow by itself`);
     const rules = [
       ...EXECUTOR_RULES,
       { apiGroups: [''], resources: ['configmaps'], verbs: ['create', 'get'] },
