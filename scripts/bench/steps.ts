@@ -2,8 +2,7 @@
 import { spawn } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { labFile } from '../../test/support/cluster/api-proxy.ts';
-import { BUSYBOX, IMAGE } from '../../test/support/cluster/api.ts';
+import { BUSYBOX, IMAGE, labFile } from '../../test/support/cluster/api.ts';
 import { startPod } from '../../test/support/cluster/pods.ts';
 import { stepPod } from '../../test/support/cluster/step-pod.ts';
 import type { Lab, Lives } from './observe.ts';
