@@ -18,7 +18,16 @@ export function isOnVolume(path: string, mounts: string[]): boolean {
 /** Between the path and its mount point, which on Windows is itself a link. */
 function passesLink(path: string, roots: string[]): boolean {
   if (roots.includes(path) || dirname(path) === path) return false;
-  return lstatSync(path).isSymbolicLink() || passesLink(dirname(path), roots);
+  return isLink(path) || passesLink(dirname(path), roots);
+}
+
+/** A sidecar may take the path away at any moment. */
+function isLink(path: string): boolean {
+  try {
+    return lstatSync(path).isSymbolicLink();
+  } catch {
+    return false;
+  }
 }
 
 function real(path: string): string {

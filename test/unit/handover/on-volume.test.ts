@@ -9,6 +9,7 @@ vi.mock('node:fs', async (original) => {
   const fs = await original();
   const fail = (path) => {
     if (!path.includes('/data')) return fs.realpathSync(path);
+    if (path.endsWith('/vanishing')) fs.rmSync(path);
     throw new Error("ENOENT: no such file or directory, lstat 'C:\\ContainerMappedDirectories'");
   };
   return { ...fs, realpathSync: Object.assign(fail, { native: fail }) };
@@ -22,6 +23,7 @@ test.for([
   ['data', true],
   ['data/folder/file', true],
   ['data/absent', true],
+  ['data/vanishing', true],
   ['data/link/file', false],
   ['own/file', false],
 ])('with no realpath, %s is on the volume: %s', ([path, isOn], t) => {
@@ -30,6 +32,7 @@ test.for([
     mkdirSync(`${root}/${folder}`, { recursive: true });
     writeFileSync(`${root}/${folder}/file`, '');
   }
+  writeFileSync(`${root}/mapped/vanishing`, '');
   symlinkSync(`${root}/mapped`, `${root}/data`);
   symlinkSync(`${root}/own`, `${root}/mapped/link`);
   expect(isOnVolume(`${root}/${path}`, [`${root}/data`])).toBe(isOn);
