@@ -1,7 +1,6 @@
 // Usage: npm run bench [-- steps|artifacts|windows [FILTER]]. See docs/performance.md.
-import { s5cmdProgram } from '../test/support/stores/tools.ts';
 import { buildLinux } from './build/linux.ts';
-import { requirePackages, runScript } from './build/tools.ts';
+import { PROJECT, run, runScript } from './build/tools.ts';
 import { prepareWindowsTests } from './build/windows-tests.ts';
 import { obstacleToLab, runShown, withLab } from './lab.ts';
 
@@ -19,9 +18,7 @@ await runScript(async () => {
   if (obstacle) throw new Error(obstacle);
   if (!process.env.UPSTREAM_ARGOEXEC_BIN)
     throw new Error("set UPSTREAM_ARGOEXEC_BIN to the path of Argo's own argoexec");
-  // Now, because the lab's network reaches no mirror.
-  requirePackages(['linux-perf', 'rclone', 'tini']);
-  await s5cmdProgram();
+  run('node', ['scripts/bench/prepare.ts'], { cwd: PROJECT });
   await withLab(await buildLinux(), (prefix) => {
     process.exitCode = runShown([...prefix, ...MAIN]);
   });
