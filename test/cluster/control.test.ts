@@ -5,6 +5,7 @@ import { EXECUTOR_RULES, testNamespace } from '../support/cluster/namespace.ts';
 import { grant, operator } from '../support/cluster/operator.ts';
 import { startPod } from '../support/cluster/pods.ts';
 import { containerOf, shell, stepPod } from '../support/cluster/step-pod.ts';
+import { skipUnder } from '../support/cluster/variants.ts';
 import { COMPLETED, isComplete, parameterOutputs, valuesOf } from '../support/task-result.ts';
 
 const ARGO = 'workflows.argoproj.io';
@@ -159,6 +160,7 @@ describe.concurrent('control', () => {
 
   test("serves pods of upstream's executor, and says what it can't do there", async (t) => {
     t.skip(!UPSTREAM, "needs upstream's image: set UPSTREAM_ARGOEXEC_IMAGE");
+    skipUnder(t, ['gvisor'], "upstream's executor takes signals in another way under gVisor");
     const { space, control } = await setUp(t);
     const work = await addStep(space, 'work', CHECKPOINT, { image: UPSTREAM });
     const deaf = await addStep(space, 'deaf', DEAF, { image: UPSTREAM, grace: 2 });

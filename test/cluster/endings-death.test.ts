@@ -6,12 +6,19 @@ import { labFile, needsLab, NODE_IP } from '../support/cluster/api.ts';
 import { go, LOOP, startRunning, UNTIL_GO } from '../support/cluster/endings.ts';
 import { startStep } from '../support/cluster/pods.ts';
 import { shell } from '../support/cluster/step-pod.ts';
+import { skipUnder, VARIANT } from '../support/cluster/variants.ts';
 import { scratchFolder } from '../support/process.ts';
 import { artifactNames, inputs, NONE, outputs } from '../support/store-step.ts';
 import { webStore } from '../support/web-store.ts';
 import { isComplete, parameterOutputs, valuesOf } from '../support/task-result.ts';
 
 const VOLUME = { volumeMounts: [{ name: 'work', mountPath: '/work' }] };
+
+/** gVisor hides an emissary's death, so there the controller's SIGTERM has to tell `wait`. */
+async function killMain(step) {
+  await step.signalFromOutside('main', 'KILL');
+  if (VARIANT === 'gvisor') await step.kill('wait', 15);
+}
 
 describe.concurrent('wait saves what it can reach and completes, with no signal,', () => {
   const template = { outputs: parameterOutputs({ p: '/tmp/p', onVolume: '/work/v' }) };
@@ -24,12 +31,12 @@ describe.concurrent('wait saves what it can reach and completes, with no signal,
       valuesOf(result).onVolume,
       result.outputs.result,
     ]).toEqual([137, true, '2', 'up']);
-    expect(messages.wait).toMatch(/"p".*killed/);
+    expect(messages.wait).toMatch(VARIANT === 'gvisor' ? /"p".*lost/ : /"p".*killed/);
   }
 
   test('when the emissary is SIGKILLed', async (t) => {
     const step = await startRunning(t, `${WRITES}; ${LOOP}`, { template, container: VOLUME });
-    await step.signalFromOutside('main', 'KILL');
+    await killMain(step);
     expectRescued(await step.ended());
   });
 
@@ -43,16 +50,17 @@ describe.concurrent('wait saves what it can reach and completes, with no signal,
         ...outputs({ ...checkpoint, ...store.at('kept'), ...NONE }),
       },
     });
-    await step.signalFromOutside('main', 'KILL');
+    await killMain(step);
     const { codes, result } = await step.ended();
     expect([codes, artifactNames(result)]).toEqual([
-      { init: 0, wait: 0, main: 137 },
+      { init: 0, wait: VARIANT === 'gvisor' ? 64 : 0, main: 137 },
       ['checkpoint'],
     ]);
     expect(String(store.objects.kept)).toBe('old\nnew\n');
   });
 
   test('when the container is OOM-killed', async (t) => {
+    skipUnder(t, ['gvisor'], 'gVisor has no OOM killer of its own');
     // Only in a Guaranteed pod is there room to make the emissary the kernel's first choice.
     const limited = (memory) => ({ resources: { limits: { cpu: '200m', memory } } });
     const script = `${WRITES}; echo 1000 > /proc/1/oom_score_adj; ${UNTIL_GO}; cat /dev/zero > /dev/shm/filler`;
@@ -69,6 +77,7 @@ describe.concurrent('wait saves what it can reach and completes, with no signal,
 test.concurrent(
   "a member whose dependency's emissary dies fails, naming it, and never runs",
   async (t) => {
+    skipUnder(t, ['gvisor'], "gVisor hides an emissary's death");
     const containers = [
       shell(LOOP, { name: 'a' }),
       shell('echo ran', { name: 'b', dependencies: ['a'] }),
@@ -137,6 +146,7 @@ describe.concurrent('a step still ends', () => {
 
   /** Gives main FIFOs of its own where the signs of life are, as a sandbox that doesn't share them would. */
   function unsharedSigns(t) {
+    skipUnder(t, ['gvisor'], "gVisor can't mount a FIFO of the host, and shares none anyway");
     const folder = scratchFolder(t);
     return (pod) => {
       for (const name of ['main', 'wait']) {

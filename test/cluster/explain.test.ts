@@ -34,6 +34,7 @@ describe.concurrent("under the controller, the node's message", () => {
       /\(exit code 137\): (out of memory at its limit of|killed outright; its memory limit is) 48Mi/,
     ],
   ])('%s', async ([, container, message], t) => {
+    if (container.resources) skipUnder(t, ['gvisor'], "gVisor hides the container's cgroup");
     expect((await nodeOf(await submit(t, { container }))).message).toMatch(message);
   });
 

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { needsLab, NODE_IP } from '../support/cluster/api.ts';
 import { startStep } from '../support/cluster/pods.ts';
 import { shell } from '../support/cluster/step-pod.ts';
+import { VARIANT } from '../support/cluster/variants.ts';
 import { artifactNames, NONE, outputs } from '../support/store-step.ts';
 import { serve } from '../support/stores/proxy.ts';
 
@@ -31,7 +32,8 @@ describe.concurrent('an upload outlives a mesh proxy that is stopped when main e
     const change = (pod) => pod.spec.containers.push(proxy);
     const step = await startStep(t, { ...body, ...outputs(model) }, { change });
     await step.terminated('main');
-    await step.signalFromOutside('proxy', 'KILL');
+    // Under gVisor, BusyBox's nc ends by itself once it has passed the upload on.
+    if (VARIANT !== 'gvisor') await step.signalFromOutside('proxy', 'KILL');
     const { codes, result } = await step.ended();
     expect([codes.wait, artifactNames(result), String(stored)]).toEqual([0, ['model'], 'kept\n']);
   });
