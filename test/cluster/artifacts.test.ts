@@ -114,7 +114,7 @@ describe.concurrent('artifacts in real pods', () => {
   test('a command that ignores TERM has its outputs saved after `kill 9 1`', async (t) => {
     const key = unique('killed');
     const template = {
-      container: shell(`trap '' TERM; echo state >/tmp/c; echo first; ${FOREVER}`),
+      container: shell(`trap '' TERM; cd /tmp; echo state >c; echo first; ${FOREVER}`),
       archiveLocation: { archiveLogs: true, ...labStore(key) },
       ...outputs({ name: 'c', path: '/tmp/c', ...NONE }),
     };

@@ -124,9 +124,10 @@ describe.concurrent('control, with the controller', () => {
       container: shell(`echo > /tmp/out; [ {{retries}} = 1 ] || exit 1; ${LOOP}`),
     };
     const { flow, control, space } = await begin(t, controllers.v2, { templates: [work] });
-    await flow.until(
-      'the second attempt',
-      ({ status }) => Object.keys(status?.nodes ?? {}).length === 3,
+    await flow.until('the second attempt', ({ status }) =>
+      Object.values(status?.nodes ?? {}).some(
+        ({ name, phase }) => name.endsWith('(1)') && phase === 'Running',
+      ),
     );
     const { rows } = await control('deadline', flow.name, '+1h');
     const [, old] = /^deadline extended from (\S+)/.exec(rows[0].message);
