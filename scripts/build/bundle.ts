@@ -1,7 +1,5 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
 import { build, transform } from 'esbuild';
 import { BUNDLE_GRPC_EXPORTER } from './grpc-plugin.ts';
 import { BUILD, buildTime, PROJECT, run } from './tools.ts';
@@ -15,9 +13,7 @@ export interface Bundle {
   inputs: string[];
 }
 
-/** Larger chunks are libraries, of which little ever runs: their bytecode would only take memory. */
-const LARGEST_EAGER_CHUNK = 96 * 1024;
-/** Few pods load a chunk that is larger still, and every node would pull its cache. */
+/** Few pods load a larger chunk, and every node would pull its cache. */
 const LARGEST_CACHED_CHUNK = 200 * 1024;
 const COMMON = {
   bundle: true,
@@ -52,10 +48,7 @@ export async function bundle(platform: string): Promise<Bundle> {
     },
   });
   const assets: Record<string, string> = {};
-  const embed = (name: string, content: string | Buffer): void => {
-    assets[name] = join(folder, name);
-    writeFileSync(join(folder, name), content);
-  };
+  const cached: string[] = [];
   for (const file of outputFiles) {
     const { code } = await transform(file.text, {
       format: 'cjs',
@@ -65,20 +58,19 @@ export async function bundle(platform: string): Promise<Bundle> {
       supported: { 'dynamic-import': false },
     });
     const script = `(function(module,exports,require){"use strict";${code}\n})`;
-    embed(basename(file.path), script);
-    if (script.length <= LARGEST_CACHED_CHUNK)
-      embed(`${basename(file.path)}.cache`, codeCache(script));
+    const name = basename(file.path);
+    assets[name] = file.path;
+    writeFileSync(file.path, script);
+    if (script.length > LARGEST_CACHED_CHUNK) continue;
+    assets[`${name}.cache`] = `${file.path}.cache`;
+    cached.push(file.path);
   }
+  run(process.execPath, [
+    '--random-seed=1',
+    join(import.meta.dirname, 'code-caches.ts'),
+    ...cached,
+  ]);
   return { loader, assets, inputs: Object.keys(metafile.inputs) };
-}
-
-/** V8 would leave each function to be compiled at its first call, in every pod. */
-function codeCache(script: string): Buffer {
-  if (script.length <= LARGEST_EAGER_CHUNK) setFlagsFromString('--no-lazy');
-  const compiled = new Script(script);
-  // A cache is refused by a process that has other flags.
-  setFlagsFromString('--lazy');
-  return compiled.createCachedData();
 }
 
 function buildFacts(platform: string): Record<string, string> {

@@ -220,6 +220,8 @@ describe.concurrent.for(CONTROLLER_VARIABLES)('under %s', (variable) => {
   });
 
   test('a workflow completes though wait is SIGKILLed', async (t) => {
+    const { version } = await controllerFor(t);
+    t.skip(version === 3.7, "v3.7 may wait for its task result's time-out of 10 minutes");
     const flow = await submit(t, {
       templates: [
         { name: 'work', container: shell('echo up; until [ -e /tmp/go ]; do sleep 0.2; done') },
