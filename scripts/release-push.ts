@@ -1,6 +1,6 @@
 // Usage: npm run release:push -- REPOSITORY [--from FOLDER]. Writes an SBOM beside each image of
 // dist/release, pushes the images as two manifest lists, and prints each list's name and digest.
-import { mkdtempDisposableSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempDisposableSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -31,7 +31,7 @@ await runScript(() => {
     run('syft', ['scan', sourceOf(image), ...subject, '--output', sbom], { cwd: folder, env });
   }
   writeChecksums(folder);
-  using scratch = mkdtempDisposableSync(join(tmpdir(), 'argoexec-layers-'));
+  using scratch = mkdtempDisposableSync(join(tmpdir(), 'argoexec-push-'));
   for (const suffix of ['', '-nonroot']) {
     const tag = `${repository}:v${VERSION}${suffix}`;
     const members = images
@@ -41,35 +41,31 @@ await runScript(() => {
           ? sourceOf(image)
           : `oci:${packImage(join(folder, image), scratch.path)}`,
       );
-    console.log(`${tag}@${pushList(tag, folder, members)}`);
+    console.log(`${tag}@${pushList(tag, folder, members, scratch.path)}`);
   }
 });
 
 /** Gives the list's digest. */
-function pushList(tag: string, folder: string, sources: string[]): string {
-  const scratch = mkdtempSync(join(tmpdir(), 'argoexec-list-'));
+function pushList(tag: string, folder: string, sources: string[], parent: string): string {
+  const scratch = mkdtempSync(join(parent, 'list-'));
   const store = [`--root=${scratch}/root`, `--runroot=${scratch}/run`, '--storage-driver=vfs'];
   const manifest = (...args: string[]): string =>
     run('buildah', [...store, 'manifest', ...args], { cwd: folder });
-  try {
-    manifest('create', 'list');
-    for (const source of sources) manifest('add', 'list', source);
-    // Without it, a Windows node takes the first Windows image, which its kernel may refuse.
-    for (const { platform } of JSON.parse(manifest('inspect', 'list')).manifests) {
-      if (platform.os === 'windows' && !platform['os.version']) {
-        throw new Error('a Windows image has no os.version');
-      }
+  manifest('create', 'list');
+  for (const source of sources) manifest('add', 'list', source);
+  // Without it, a Windows node takes the first Windows image, which its kernel may refuse.
+  for (const { platform } of JSON.parse(manifest('inspect', 'list')).manifests) {
+    if (platform.os === 'windows' && !platform['os.version']) {
+      throw new Error('a Windows image has no os.version');
     }
-    const digest = join(scratch, 'digest');
-    manifest('push', '--all', '--format=oci', `--digestfile=${digest}`, 'list', `docker://${tag}`);
-    const pushed = readFileSync(digest, 'utf8');
-    // buildah 1.28 loses a push's error when it is asked for the digest.
-    if (pushed === '')
-      throw new Error(`failed to push ${tag}: check the registry's address, TLS and login`);
-    return pushed;
-  } finally {
-    rmSync(scratch, { recursive: true });
   }
+  const digest = join(scratch, 'digest');
+  manifest('push', '--all', '--format=oci', `--digestfile=${digest}`, 'list', `docker://${tag}`);
+  const pushed = readFileSync(digest, 'utf8');
+  // buildah 1.28 loses a push's error when it is asked for the digest.
+  if (pushed === '')
+    throw new Error(`failed to push ${tag}: check the registry's address, TLS and login`);
+  return pushed;
 }
 
 function sourceOf(image: string): string {

@@ -18,10 +18,11 @@ export function packImage(archive: string, scratch: string): string {
   run('tar', ['-xf', archive, '-C', parts]);
   const read = (name: string): Buffer => readFileSync(join(parts, name));
   const add = (kind: string, bytes: Buffer): object => {
-    writeFileSync(join(blobs, hash('sha256', bytes)), bytes);
+    const sum = hash('sha256', bytes);
+    writeFileSync(join(blobs, sum), bytes);
     return {
       mediaType: `${OCI}.${kind}`,
-      digest: `sha256:${hash('sha256', bytes)}`,
+      digest: `sha256:${sum}`,
       size: bytes.length,
     };
   };

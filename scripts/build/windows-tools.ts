@@ -24,11 +24,12 @@ export function addWindowsTools(): void {
     cpSync(join(built, `share/doc/${tool}/copyright`), join(folder, `${tool}-LICENSES`));
     checkImports(join(folder, `${tool}.exe`));
   }
-  const git = cached('mingit', [import.meta.filename], (into) => unpackGit(MINGIT, into));
+  const git = cached('mingit', [import.meta.filename], unpackGit);
   cpSync(git, join(folder, 'git'), { recursive: true });
 }
 
-export function unpackGit({ url, sha256 }: typeof MINGIT, into: string): void {
+function unpackGit(into: string): void {
+  const { url, sha256 } = MINGIT;
   for (const program of ['curl', 'unzip']) requireProgram(program, program);
   const zip = join(into, 'git.zip');
   run('curl', ['-fsSL', '-o', zip, url]);
