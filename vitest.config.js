@@ -5,7 +5,7 @@ function suite(name, options) {
 }
 
 // The limits only end a test that hangs, so they suit a machine that is very busy.
-const slow = { testTimeout: 120_000, hookTimeout: 300_000 };
+const slow = { testTimeout: 300_000, hookTimeout: 300_000 };
 // These tests mostly wait, so many run at once.
 const onLab = { testTimeout: 420_000, hookTimeout: 600_000, maxConcurrency: 4 };
 // A pod takes several times the CPU time there.

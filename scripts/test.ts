@@ -1,11 +1,18 @@
 // Usage: npm test [-- [--coverage] [--no-build] FILE...]. With files, it runs only those tests, and no
 // static check. Any other option is vitest's.
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { buildLinux } from './build/linux.ts';
 import { BUILD, PROJECT, runScript } from './build/tools.ts';
 import { prepareWindowsTests } from './build/windows-tests.ts';
 import { obstacleToLab, runShown, withLab } from './lab.ts';
+
+/** A part of vitest's JSON report. */
+interface FileReport {
+  name: string;
+  message: string;
+  assertionResults: { fullName: string; status: string; failureMessages: string[] }[];
+}
 
 const CHECKS = [
   ['oxlint', '--deny-warnings'],
@@ -20,6 +27,8 @@ const OWN_OPTIONS = ['--coverage', '--no-build'];
 const [wantsCoverage, skipsBuild] = OWN_OPTIONS.map((option) => process.argv.includes(option));
 const filters = process.argv.slice(2).filter((word) => !OWN_OPTIONS.includes(word));
 const total = { passed: 0, failed: 0, skipped: 0 };
+/** Printed last, because a CI service may show only the end of the output. */
+const failures: string[] = [];
 
 function suites(isOnLab: boolean): string[] {
   const all = readdirSync(join(PROJECT, 'test')).filter(
@@ -41,10 +50,27 @@ function runSuites(names: string[], vitest: string[], env = process.env): void {
   total.skipped += counts.numPendingTests ?? 0;
   // A suite that fails to load has no failed test.
   total.failed += Math.max(counts.numFailedTests ?? 0, status === 0 ? 0 : 1);
+  const found = (counts.testResults ?? []).flatMap(failuresIn);
+  failures.push(...(status !== 0 && found.length === 0 ? [`vitest, on ${names}`] : found));
+}
+
+function failuresIn({ name, message, assertionResults }: FileReport): string[] {
+  const file = relative(PROJECT, name);
+  const failed = assertionResults.filter(({ status }) => status === 'failed');
+  return [
+    ...(message ? [`${file}: ${message}`] : []),
+    ...failed.map((test) => `${file} > ${test.fullName}: ${test.failureMessages.join('\n')}`),
+  ];
+}
+
+function runChecks(): void {
+  const failed = CHECKS.filter((check) => runShown(check) !== 0);
+  total.failed += failed.length;
+  failures.push(...failed.map((check) => check.join(' ')));
 }
 
 await runScript(async () => {
-  if (filters.length === 0) total.failed += CHECKS.filter((check) => runShown(check) !== 0).length;
+  if (filters.length === 0) runChecks();
   const windows = suites(true).includes('windows') ? await prepareWindowsTests() : undefined;
   const build = skipsBuild ? undefined : await buildLinux();
   // Only these suites run the source inside vitest's own processes, where it can be measured.
@@ -58,6 +84,7 @@ await runScript(async () => {
 });
 
 if (process.exitCode || total.passed + total.skipped === 0) total.failed++;
+for (const failure of failures) console.log(`Failed: ${failure.slice(0, 1000)}`);
 if (total.skipped > 0) console.log(`${total.skipped} skipped, each for the reason shown above`);
 console.log(`${total.passed} passed, ${total.failed} failed`);
 process.exitCode = total.failed > 0 ? 1 : 0;

@@ -91,7 +91,8 @@ async function setUp(
   /** `of` gives a check's lines, each as `status: message; fix`. */
   const doctor = async (...flags) => {
     const { code, stdout, stderr } = await argoexec('doctor', '-o', 'json', ...flags);
-    expect(stderr).toBe('');
+    // A busy API server makes it ask again.
+    expect(stderr.replaceAll(/^.*level=WARN msg="failed to GET .*timeout"\n/gm, '')).toBe('');
     const rows = JSON.parse(stdout);
     const of = (name) =>
       rows
