@@ -1,11 +1,11 @@
-/* libdeflate and ISA-L as an addon of Node. src/archive/codecs.ts describes each function.
- * zlib here is Node's own. The work is done on Node's threads. */
+/* libdeflate and ISA-L as an addon of Node. src/base/codecs.ts describes each function.
+ * Packing and unpacking are done on Node's threads. */
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 #include <node_api.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 enum { INPUT, OUTPUT, STATE, BUFFERS };
 enum { FAILED = -1, UNFINISHED, FINISHED };
@@ -21,24 +21,35 @@ typedef struct {
   napi_async_work work;
 } Job;
 
+/* The bit after the deflate block that starts at bit `start`, or 0. ISA-L is told that the block is
+ * the last, and so stops there. What it makes is thrown away, so any history will do. */
+static size_t end_of_block(uint8_t *stream, size_t size, size_t start) {
+  static __thread struct inflate_state state;
+  static __thread uint8_t discarded[128 * 1024];
+  isal_inflate_init(&state);
+  isal_inflate_set_dict(&state, discarded, ISAL_DEF_HIST_SIZE);
+  state.read_in = stream[start / 8] >> start % 8 | 1;
+  state.read_in_length = 8 - start % 8;
+  state.next_in = stream + start / 8 + 1;
+  state.avail_in = size - start / 8 - 1;
+  do {
+    state.next_out = discarded;
+    state.avail_out = sizeof discarded;
+    if (isal_inflate(&state) != ISAL_DECOMP_OK) return 0;
+    if (state.block_state == ISAL_BLOCK_FINISH) return (state.next_in - stream) * 8 - state.read_in_length;
+  } while (state.avail_out == 0);
+  return 0;
+}
+
 /* libdeflate always ends the stream. This clears the last block's "final" bit, and adds an empty
  * stored block, which ends on a whole byte. Only an inflater can find both places. */
 static size_t leave_open(uint8_t *stream, size_t size) {
-  uint8_t discarded[64 * 1024];
-  z_stream z = {.next_in = stream, .avail_in = size};
-  if (inflateInit2(&z, -MAX_WBITS) != Z_OK) return 0;
-  size_t last_start = 0, end = 0;
-  while (end == 0) {
-    z.next_out = discarded;
-    z.avail_out = sizeof discarded;
-    if (inflate(&z, Z_BLOCK) != Z_OK) break;
-    /* zlib.h: 128 is the end of a block, 64 the last block, and the low bits are unused input. */
-    if (!(z.data_type & 128)) continue;
-    *(z.data_type & 64 ? &end : &last_start) = z.total_in * 8 - (z.data_type & 63);
-  }
-  inflateEnd(&z);
-  if (end == 0) return 0;
-  stream[last_start / 8] &= ~(1 << last_start % 8);
+  size_t start, end = 0;
+  do {
+    if ((start = end) >= size * 8 || (end = end_of_block(stream, size, start)) == 0) return 0;
+  } while (!(stream[start / 8] >> start % 8 & 1));
+  if ((end + 7) / 8 != size) return 0;
+  stream[start / 8] &= ~(1 << start % 8);
   stream[end / 8] &= (1 << end % 8) - 1;
   stream[end / 8 + 1] = 0;
   size_t lengths = (end + 3 + 7) / 8;
@@ -120,12 +131,33 @@ static napi_value start(napi_env env, napi_callback_info call) {
   return promise;
 }
 
+static uint32_t crc32c(uint32_t sum, const uint8_t *bytes, uint64_t size) {
+  return ~crc32_iscsi((uint8_t *)bytes, size, ~sum);
+}
+
+/* The arguments are the bytes and the sum so far. It is too quick to be worth a thread. */
+static napi_value add_to_sum(napi_env env, napi_callback_info call) {
+  napi_value arguments[2], result;
+  size_t count = 2, size;
+  uint32_t sum, (*add)(uint32_t, const uint8_t *, uint64_t);
+  void *bytes;
+  napi_get_cb_info(env, call, &count, arguments, NULL, (void **)&add);
+  if (napi_get_buffer_info(env, arguments[0], &bytes, &size) != napi_ok || size > INT32_MAX ||
+      napi_get_value_uint32(env, arguments[1], &sum) != napi_ok) {
+    return napi_throw_type_error(env, NULL, "a sum needs a buffer below 2 GiB, and a number"), NULL;
+  }
+  napi_create_uint32(env, add(sum, bytes, size), &result);
+  return result;
+}
+
 NAPI_MODULE_INIT() {
   napi_property_descriptor functions[] = {
       {.utf8name = "deflate", .method = start, .data = run_deflate},
       {.utf8name = "gunzip", .method = start, .data = run_gunzip},
+      {.utf8name = "crc32", .method = add_to_sum, .data = crc32_gzip_refl},
+      {.utf8name = "crc32c", .method = add_to_sum, .data = crc32c},
   };
-  napi_define_properties(env, exports, 2, functions);
+  napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   set_number(env, exports, "stateBytes", sizeof(struct inflate_state));
   return exports;
 }

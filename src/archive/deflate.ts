@@ -1,12 +1,12 @@
 import { availableParallelism } from 'node:os';
 import { promisify } from 'node:util';
 import type { ZlibOptions } from 'node:zlib';
-import { constants, crc32, deflateRaw, deflateRawSync } from 'node:zlib';
+import { constants, deflateRaw, deflateRawSync } from 'node:zlib';
 import { release } from '../base/garbage.ts';
 import { inBlocks } from '../tree/blocks.ts';
 import type { Bytes } from '../tree/item.ts';
-import type { Codecs } from './codecs.ts';
-import { FINISHED, installedCodecs } from './codecs.ts';
+import type { Codecs } from '../base/codecs.ts';
+import { crc32, FINISHED, installedCodecs } from '../base/codecs.ts';
 
 /** Go's numbers, which templates use. */
 export const DEFAULT_LEVEL = -1;

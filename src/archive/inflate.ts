@@ -5,8 +5,8 @@ import { release } from '../base/garbage.ts';
 import { inBlocks } from '../tree/blocks.ts';
 import { ByteReader } from '../tree/byte-reader.ts';
 import type { Bytes } from '../tree/item.ts';
-import type { Codecs } from './codecs.ts';
-import { FAILED, FINISHED, installedCodecs } from './codecs.ts';
+import type { Codecs } from '../base/codecs.ts';
+import { FAILED, FINISHED, installedCodecs } from '../base/codecs.ts';
 
 /** Each block is a trip to another thread, so they are large. */
 const INPUT_BYTES = 512 * 1024;

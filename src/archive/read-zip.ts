@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { fstatSync } from 'node:fs';
-import { crc32, inflateRawSync } from 'node:zlib';
+import { inflateRawSync } from 'node:zlib';
+import { crc32 } from '../base/codecs.ts';
 import { readRange } from '../tree/blocks.ts';
 import type { EntryKind } from '../tree/format.ts';
 import { LONGEST_NAME_BYTES } from '../tree/format.ts';
@@ -84,7 +85,7 @@ async function* contentOf(fd: number, record: ZipRecord): Bytes {
   let [crc, size] = [0, 0];
   for await (const chunk of await unpacked(fd, record)) {
     if ((size += chunk.length) > record.size) break;
-    if (chunk.length > 0) crc = crc32(chunk, crc);
+    crc = crc32(chunk, crc);
     yield chunk;
   }
   if (crc !== record.crc || size !== record.size) throw new Error('fails its checksum');

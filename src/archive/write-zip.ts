@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { crc32, deflateRawSync } from 'node:zlib';
+import { deflateRawSync } from 'node:zlib';
+import { crc32 } from '../base/codecs.ts';
 import { noteGarbage } from '../base/garbage.ts';
 import type { Bytes, Item } from '../tree/item.ts';
 import { gather, NOTHING } from '../tree/item.ts';
@@ -86,7 +87,7 @@ async function* whole(member: Member, item: Item): Bytes {
   const deflated = plain.length === 0 ? plain : deflateRawSync(plain, options);
   const packed = deflated.length < plain.length ? deflated : plain;
   member.method = packed === plain ? zip.STORED : zip.DEFLATED;
-  member.crc = plain.length === 0 ? 0 : crc32(plain);
+  member.crc = crc32(plain);
   member.size = plain.length;
   member.packedSize = packed.length;
   yield localHeader(member);

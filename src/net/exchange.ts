@@ -1,5 +1,6 @@
 import { addAbortListener, setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
+import { PassThrough, pipeline } from 'node:stream';
 import { noteGarbage, release } from '../base/garbage.ts';
 import { timerDelay } from '../base/timers.ts';
 import type { Reply, Request } from './message.ts';
@@ -11,6 +12,8 @@ const STALLS_AFTER_UPLOAD = 4;
 /** Some servers never answer `Expect`. */
 const CONTINUE_MS = 1000;
 const LONGEST_TEXT = 16 * 2 ** 20;
+/** Node's own buffers for a socket are out of our reach. A larger chunk came from one of ours. */
+const MOST_GARBAGE_BYTES = 128 * 1024;
 
 /** One request and its answer on the wire, with their time limits. */
 export class Exchange {
@@ -137,11 +140,10 @@ export class Exchange {
     const stallMs = this.stallMs === Infinity && canResume ? DEFAULT_STALL_MS : this.stallMs;
     using timer = setTimeout(() => isWaiting && this.timeOut(), timerDelay(stallMs));
     try {
-      for await (const chunk of response) {
+      for await (const chunk of apart(response)) {
         isWaiting = false;
         yield chunk;
-        // The socket's own buffer is garbage too, and out of our reach.
-        noteGarbage(chunk.length);
+        noteGarbage(Math.min(chunk.length, MOST_GARBAGE_BYTES));
         release(chunk);
         isWaiting = true;
         timer.refresh();
@@ -150,6 +152,11 @@ export class Exchange {
       throw this.explain(error);
     }
   }
+}
+
+/** A stream of bytes joins the chunks that wait in it, and leaves the old ones to the collector. */
+function apart(response: IncomingMessage): AsyncIterable<Buffer> {
+  return pipeline(response, new PassThrough({ objectMode: true, highWaterMark: 1 }), () => {});
 }
 
 async function textOf(chunks: AsyncIterable<Buffer>, mostBytes: number): Promise<string> {

@@ -1,5 +1,6 @@
-import { crc32 } from 'node:zlib';
 import type { IHasher } from 'hash-wasm';
+import type { AddToCrc } from '../base/codecs.ts';
+import { crc32, installedCodecs } from '../base/codecs.ts';
 
 /** All are reflected, and start and end with every bit set. */
 const KINDS = {
@@ -25,8 +26,9 @@ export function isCrc(name: string): name is CrcName {
 const instances = new Map<CrcName, Promise<IHasher>>();
 
 /** Gives a maker of running sums. */
-export async function crcMaker(name: CrcName): Promise<() => Hasher> {
-  if (name === 'crc32') return startCrc32;
+export async function crcMaker(name: CrcName, codecs = installedCodecs()): Promise<() => Hasher> {
+  if (name === 'crc32') return () => startSum(name, crc32);
+  if (name === 'crc32c' && codecs) return () => startSum(name, codecs.crc32c);
   const pending = instances.get(name) ?? createInstance(name);
   instances.set(name, pending);
   const shared = await pending;
@@ -39,12 +41,11 @@ export async function crcMaker(name: CrcName): Promise<() => Hasher> {
   };
 }
 
-function startCrc32(): Hasher {
+function startSum(name: CrcName, add: AddToCrc): Hasher {
   let sum = 0;
   return {
-    // For an empty buffer that has no memory, zlib gives 0 whatever came before.
-    update: (bytes) => void (sum = bytes.length === 0 ? sum : crc32(bytes, sum)),
-    digest: () => bytesOf('crc32', BigInt(sum)),
+    update: (bytes) => void (sum = add(bytes, sum)),
+    digest: () => bytesOf(name, BigInt(sum)),
   };
 }
 

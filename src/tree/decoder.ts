@@ -1,5 +1,5 @@
 import { setImmediate as turn } from 'node:timers/promises';
-import { crc32 } from 'node:zlib';
+import { crc32 } from '../base/codecs.ts';
 import type { Files } from '../osspecific/host.ts';
 import { ByteReader } from './byte-reader.ts';
 import { TreeEncoder } from './encoder.ts';

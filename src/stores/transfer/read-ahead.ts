@@ -28,11 +28,11 @@ async function* readLarge(
   for (let stretch = RANGE; start < size; stretch = Math.min(stretch * 4, LONGEST_STRETCH)) {
     const end = Math.min(start + stretch, size);
     let waited = 0;
-    let since = performance.now();
+    let since = idleMs();
     for await (const chunk of source.range(start, end)) {
-      waited += performance.now() - since;
+      waited += idleMs() - since;
       yield chunk;
-      since = performance.now();
+      since = idleMs();
     }
     const isFast = (end - start) / waited > FAST;
     start = end;
@@ -43,6 +43,11 @@ async function* readLarge(
     start = until;
     stretch = RANGE / 2;
   }
+}
+
+/** A clock that stands still while we work: more connections don't make decrypting any quicker. */
+function idleMs(): number {
+  return performance.eventLoopUtilization().idle;
 }
 
 async function* readAhead(

@@ -1,4 +1,4 @@
-import { crc32 } from 'node:zlib';
+import { crc32 } from '../../base/codecs.ts';
 import type { Checksum } from '../checksum.ts';
 import type { Download } from '../driver.ts';
 import { garbled, StoreError } from '../store-error.ts';
@@ -92,9 +92,9 @@ export class Source {
       at += chunk.length;
       if (at > (this.size ?? Infinity)) throw this.changed();
       if (progress.sum !== undefined) {
-        if (from > 0) repeated = crc32(chunk.subarray(0, from), repeated);
+        repeated = crc32(chunk.subarray(0, from), repeated);
         if (from > 0 && at >= progress.position && repeated !== progress.sum) throw this.changed();
-        if (fresh.length > 0) progress.sum = crc32(fresh, progress.sum);
+        progress.sum = crc32(fresh, progress.sum);
       }
       progress.position += fresh.length;
       if (fresh.length > 0) yield fresh;

@@ -1,10 +1,11 @@
-import { gunzipSync, gzipSync, inflateRawSync } from 'node:zlib';
+import { constants, crc32, gunzipSync, gzipSync, inflateRawSync } from 'node:zlib';
 import { beforeAll, expect, test } from 'vitest';
 import { buildCodecs } from '../../../scripts/build/codecs.ts';
 import { OWN_ARCH } from '../../../scripts/build/tools.ts';
-import { loadCodecs } from '../../../src/archive/codecs.ts';
+import { FINISHED, loadCodecs } from '../../../src/base/codecs.ts';
 import { gzip } from '../../../src/archive/deflate.ts';
 import { gunzip } from '../../../src/archive/inflate.ts';
+import { crcMaker } from '../../../src/stores/crc.ts';
 import { bytesOf } from '../../../src/tree/item.ts';
 import { bytesFrom } from '../../support/archives.ts';
 import { seeded } from '../../support/process.ts';
@@ -42,6 +43,31 @@ test('what the addon deflates is one gzip member, at any size and level', async 
     // Raw inflating would stop at the first block that is marked as the last.
     expect(inflateRawSync(packed.subarray(10)).equals(bytes), `seed ${seed}`).toBe(true);
     expect((await unzip(packed)).equals(bytes), `seed ${seed}`).toBe(true);
+  }
+});
+
+test('the addon finds the end of each kind of deflate block, and so need not store any', async () => {
+  for (let seed = 0; seed < 120; seed++) {
+    const bytes = mixture(seed, 1 + 4 * seed ** 2 + (seed % 10 === 0 ? BLOCK : 0));
+    const output = Buffer.alloc(2 * bytes.length + 100);
+    const { outcome, made } = await codecs.deflate(bytes, output, seed % 9);
+    expect(outcome, `seed ${seed}`).toBe(FINISHED);
+    const twice = Buffer.concat([output.subarray(0, made), output.subarray(0, made)]);
+    const plain = inflateRawSync(twice, { finishFlush: constants.Z_SYNC_FLUSH });
+    expect(plain.equals(Buffer.concat([bytes, bytes])), `seed ${seed}`).toBe(true);
+  }
+});
+
+test("the addon's CRCs are those of the other implementations, however the bytes are cut", async () => {
+  const [own, other] = [await crcMaker('crc32c', codecs), await crcMaker('crc32c', null)];
+  for (let seed = 0; seed < 60; seed++) {
+    const bytes = mixture(seed, seed ** 3);
+    const pieces = [bytes.subarray(0, seed * 7), Buffer.alloc(0), bytes.subarray(seed * 7)];
+    expect(pieces.reduce((sum, piece) => codecs.crc32(piece, sum), 0)).toBe(crc32(bytes));
+    const [cut, whole] = [own(), other()];
+    for (const piece of pieces) cut.update(piece);
+    whole.update(bytes);
+    expect(cut.digest()).toEqual(whole.digest());
   }
 });
 

@@ -1,5 +1,6 @@
 // The addon of platform/linux/codecs.c. The Linux image has it; anywhere else zlib does the work.
 import { basename, dirname, join } from 'node:path';
+import { crc32 as zlibCrc32 } from 'node:zlib';
 
 export const FAILED = -1;
 export const FINISHED = 1;
@@ -13,7 +14,10 @@ export interface Work {
   made: number;
 }
 
-/** Each call runs on another thread, so its buffers must be left alone until it has settled. */
+/** Gives the CRC of what `sum` stands for, followed by `bytes`. That of nothing is 0. */
+export type AddToCrc = (bytes: Buffer, sum: number) => number;
+
+/** A call that gives a promise runs on another thread, so its buffers must be left alone meanwhile. */
 export interface Codecs {
   /** Makes deflate blocks that others may follow. Fails if they don't fit. */
   deflate: (input: Buffer, output: Buffer, level: number) => Promise<Work>;
@@ -21,20 +25,28 @@ export interface Codecs {
   gunzip: (input: Buffer, output: Buffer, state: Buffer) => Promise<Work>;
   /** A member's state starts as this many zeros. */
   stateBytes: number;
+  crc32: AddToCrc;
+  crc32c: AddToCrc;
 }
 
 let installed: Codecs | null | undefined;
 
 /** Only in the image's layout: beside a program that was put just anywhere, a file may be anybody's. */
 export function installedCodecs(): Codecs | null {
-  const folder = dirname(process.execPath);
   if (installed !== undefined) return installed;
+  const folder = dirname(process.execPath);
   try {
     installed = basename(folder) === 'libexec' ? loadCodecs(join(folder, 'codecs.node')) : null;
   } catch {
     installed = null;
   }
   return installed;
+}
+
+/** Node's zlib is built without the processor's instructions for this, and takes ten times as long. */
+export function crc32(bytes: Buffer, sum = 0): number {
+  // For an empty buffer that has no memory, zlib gives 0 whatever came before.
+  return bytes.length === 0 ? sum : (installedCodecs()?.crc32 ?? zlibCrc32)(bytes, sum);
 }
 
 export function loadCodecs(path: string): Codecs {
