@@ -2,6 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build, transform } from 'esbuild';
 import { BUNDLE_GRPC_EXPORTER } from './grpc-plugin.ts';
+import { joinChunks } from './join-chunks.ts';
 import { BUILD, buildTime, PROJECT, run } from './tools.ts';
 
 export interface Bundle {
@@ -15,6 +16,7 @@ export interface Bundle {
 
 /** Few pods load a larger chunk, and every node would pull its cache. */
 const LARGEST_CACHED_CHUNK = 200 * 1024;
+const MAIN = 'src/cli/main.ts';
 const COMMON = {
   bundle: true,
   platform: 'node',
@@ -34,7 +36,7 @@ export async function bundle(platform: string): Promise<Bundle> {
   // esbuild splits only ES modules, and a single executable can load only scripts.
   const { outputFiles, metafile } = await build({
     ...COMMON,
-    entryPoints: ['src/cli/main.ts'],
+    entryPoints: [MAIN],
     format: 'esm',
     splitting: true,
     outdir: folder,
@@ -43,14 +45,21 @@ export async function bundle(platform: string): Promise<Bundle> {
     plugins: [BUNDLE_GRPC_EXPORTER],
     define: {
       BUILD_FACTS: JSON.stringify(buildFacts(platform)),
+      // The other system's code is then left out.
+      'process.platform': platform.startsWith('windows') ? '"win32"' : '"linux"',
       // Windows takes no file URL that lacks a drive.
       'import.meta.url': '"file:///C:/argoexec"',
     },
   });
   const assets: Record<string, string> = {};
   const cached: string[] = [];
-  for (const file of outputFiles) {
-    const { code } = await transform(file.text, {
+  const split = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
+  const chunks = await joinChunks(split, metafile, {
+    first: MAIN,
+    entry: 'src/cli/commands/wait.ts',
+  });
+  for (const [name, text] of chunks) {
+    const { code } = await transform(text, {
       format: 'cjs',
       minifyWhitespace: true,
       minifySyntax: true,
@@ -58,12 +67,11 @@ export async function bundle(platform: string): Promise<Bundle> {
       supported: { 'dynamic-import': false },
     });
     const script = `(function(module,exports,require){"use strict";${code}\n})`;
-    const name = basename(file.path);
-    assets[name] = file.path;
-    writeFileSync(file.path, script);
+    const path = (assets[name] = join(folder, name));
+    writeFileSync(path, script);
     if (script.length > LARGEST_CACHED_CHUNK) continue;
-    assets[`${name}.cache`] = `${file.path}.cache`;
-    cached.push(file.path);
+    assets[`${name}.cache`] = `${path}.cache`;
+    cached.push(path);
   }
   run(process.execPath, [
     '--random-seed=1',

@@ -7,7 +7,6 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { reasonOf } from '../../base/errors.ts';
 import { FULL_PROGRAM_VARIABLE, LAUNCHER_VARIABLE } from '../../pod/programs.ts';
@@ -28,6 +27,8 @@ export function becomeShim(args: string[]): never {
   const installed = join(process.execPath, '../../bin/argoexec');
   if (isShim(installed)) process.execve?.(installed, ['argoexec', ...args], env);
   const faults: string[] = [];
+  // Few processes come this far, and every `wait` would pay for loading it.
+  const { tmpdir } = process.getBuiltinModule('node:os');
   for (const folder of [tmpdir(), '/var/run/argo', '/dev/shm', dirname(process.execPath)]) {
     try {
       process.execve?.(`/proc/self/fd/${unpack(folder)}`, ['argoexec', ...args], env);
