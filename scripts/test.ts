@@ -51,22 +51,25 @@ function runSuites(names: string[], vitest: string[], env = process.env): void {
   // A suite that fails to load has no failed test.
   total.failed += Math.max(counts.numFailedTests ?? 0, status === 0 ? 0 : 1);
   const found = (counts.testResults ?? []).flatMap(failuresIn);
-  failures.push(...(status !== 0 && found.length === 0 ? [`vitest, on ${names}`] : found));
+  failures.push(...(status !== 0 && found.length === 0 ? [`Failed: vitest, on ${names}`] : found));
 }
 
 function failuresIn({ name, message, assertionResults }: FileReport): string[] {
   const file = relative(PROJECT, name);
-  const failed = assertionResults.filter(({ status }) => status === 'failed');
+  const failed = assertionResults.filter(({ failureMessages }) => failureMessages.length > 0);
   return [
-    ...(message ? [`${file}: ${message}`] : []),
-    ...failed.map((test) => `${file} > ${test.fullName}: ${test.failureMessages.join('\n')}`),
+    ...(message ? [`Failed: ${file}: ${message}`] : []),
+    ...failed.map(({ status, fullName, failureMessages }) => {
+      const verdict = status === 'passed' ? 'Passed only on its second try' : 'Failed';
+      return `${verdict}: ${file} > ${fullName}: ${failureMessages.join('\n')}`;
+    }),
   ];
 }
 
 function runChecks(): void {
   const failed = CHECKS.filter((check) => runShown(check) !== 0);
   total.failed += failed.length;
-  failures.push(...failed.map((check) => check.join(' ')));
+  failures.push(...failed.map((check) => `Failed: ${check.join(' ')}`));
 }
 
 await runScript(async () => {
@@ -84,7 +87,7 @@ await runScript(async () => {
 });
 
 if (process.exitCode || total.passed + total.skipped === 0) total.failed++;
-for (const failure of failures) console.log(`Failed: ${failure.slice(0, 1000)}`);
+for (const failure of failures) console.log(failure.slice(0, 1000));
 if (total.skipped > 0) console.log(`${total.skipped} skipped, each for the reason shown above`);
 console.log(`${total.passed} passed, ${total.failed} failed`);
 process.exitCode = total.failed > 0 ? 1 : 0;

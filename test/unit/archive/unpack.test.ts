@@ -261,36 +261,44 @@ test("an entry behind one of the archive's own links lands where that leads", as
   expect(read(await load(t, await tgzOf(entries)), 'real/f')).toBe('x');
 });
 
-test('a folder that a step swaps for a link during the unpacking gets nothing', async (t) => {
-  const [root, outside] = [join(scratchFolder(t), 'root'), scratchFolder(t)];
-  async function* items() {
-    yield* itemsOf([['d/first', 'x']]);
-    fs.renameSync(join(root, 'd'), join(root, 'moved'));
-    fs.symlinkSync(outside, join(root, 'd'));
-    yield* itemsOf([
-      ['d/second', 'x'],
-      ['other', 'x'],
-      ['d/third', 'x'],
-    ]);
-  }
-  const unpacking = unpack(items(), root, { files: 0, folders: 0 }, new AbortController().signal);
-  await expect(unpacking).rejects.toThrow('"d/third": is reached through a link');
-  expect(fs.readdirSync(outside)).toEqual([]);
-});
+test(
+  'a folder that a step swaps for a link during the unpacking gets nothing',
+  { retry: 0 },
+  async (t) => {
+    const [root, outside] = [join(scratchFolder(t), 'root'), scratchFolder(t)];
+    async function* items() {
+      yield* itemsOf([['d/first', 'x']]);
+      fs.renameSync(join(root, 'd'), join(root, 'moved'));
+      fs.symlinkSync(outside, join(root, 'd'));
+      yield* itemsOf([
+        ['d/second', 'x'],
+        ['other', 'x'],
+        ['d/third', 'x'],
+      ]);
+    }
+    const unpacking = unpack(items(), root, { files: 0, folders: 0 }, new AbortController().signal);
+    await expect(unpacking).rejects.toThrow('"d/third": is reached through a link');
+    expect(fs.readdirSync(outside)).toEqual([]);
+  },
+);
 
-test("an input lands in no other folder if a step swaps its path's parent meanwhile", async (t) => {
-  const [volume, outside] = [scratchFolder(t), scratchFolder(t)];
-  const make = async (scratch) => {
-    fs.writeFileSync(`${scratch}/made`, 'x');
-    fs.renameSync(join(volume, 'd'), join(volume, 'moved'));
-    fs.symlinkSync(outside, join(volume, 'd'));
-    fs.writeFileSync(join(outside, 'input'), 'secret', { mode: 0o600 });
-    return Buffer.from(`${scratch}/made`);
-  };
-  await placeInput({ mode: 0o666 }, join(volume, 'd/input'), make, volume);
-  expect([read(volume, 'moved/input'), read(outside, 'input')]).toEqual(['x', 'secret']);
-  expect(fs.statSync(join(outside, 'input')).mode & 0o777).toBe(0o600);
-});
+test(
+  "an input lands in no other folder if a step swaps its path's parent meanwhile",
+  { retry: 0 },
+  async (t) => {
+    const [volume, outside] = [scratchFolder(t), scratchFolder(t)];
+    const make = async (scratch) => {
+      fs.writeFileSync(`${scratch}/made`, 'x');
+      fs.renameSync(join(volume, 'd'), join(volume, 'moved'));
+      fs.symlinkSync(outside, join(volume, 'd'));
+      fs.writeFileSync(join(outside, 'input'), 'secret', { mode: 0o600 });
+      return Buffer.from(`${scratch}/made`);
+    };
+    await placeInput({ mode: 0o666 }, join(volume, 'd/input'), make, volume);
+    expect([read(volume, 'moved/input'), read(outside, 'input')]).toEqual(['x', 'secret']);
+    expect(fs.statSync(join(outside, 'input')).mode & 0o777).toBe(0o600);
+  },
+);
 
 describe('a zip loads, as it does in Go,', () => {
   const surroundings = {

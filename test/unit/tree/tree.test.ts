@@ -61,24 +61,28 @@ describe('a file that changes while it is saved', () => {
   });
 });
 
-test('a folder that is swapped for a link during the walk leads to no file outside', async (t) => {
-  const [volume, secrets] = [scratchFolder(t), scratchFolder(t)];
-  fs.mkdirSync(join(volume, 'd'));
-  fs.writeFileSync(join(volume, 'd/a'), Buffer.alloc(1_000_000));
-  fs.writeFileSync(join(volume, 'd/token'), 'own');
-  fs.writeFileSync(join(secrets, 'token'), 'secret');
-  using files = filesBeneath(beneath(volume));
-  await using tree = await readTree(files, volume);
-  const read = {};
-  for await (const { name, content } of tree.items) {
-    if (String(name) === 'd/a') {
-      fs.renameSync(join(volume, 'd'), join(volume, 'old'));
-      fs.symlinkSync(secrets, join(volume, 'd'));
+test(
+  'a folder that is swapped for a link during the walk leads to no file outside',
+  { retry: 0 },
+  async (t) => {
+    const [volume, secrets] = [scratchFolder(t), scratchFolder(t)];
+    fs.mkdirSync(join(volume, 'd'));
+    fs.writeFileSync(join(volume, 'd/a'), Buffer.alloc(1_000_000));
+    fs.writeFileSync(join(volume, 'd/token'), 'own');
+    fs.writeFileSync(join(secrets, 'token'), 'secret');
+    using files = filesBeneath(beneath(volume));
+    await using tree = await readTree(files, volume);
+    const read = {};
+    for await (const { name, content } of tree.items) {
+      if (String(name) === 'd/a') {
+        fs.renameSync(join(volume, 'd'), join(volume, 'old'));
+        fs.symlinkSync(secrets, join(volume, 'd'));
+      }
+      read[name] = String(await bytesFrom(content));
     }
-    read[name] = String(await bytesFrom(content));
-  }
-  expect(read['d/token']).toBe('own');
-});
+    expect(read['d/token']).toBe('own');
+  },
+);
 
 test("links on volumes are read as the step's container would read them", (t) => {
   const paths = podPaths(scratchFolder(t), 'wait');
