@@ -1,3 +1,5 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Sample } from './samples.ts';
 import type { Link } from './slow-link.ts';
 
@@ -93,8 +95,9 @@ const CASES: Case[] = [
   },
 ];
 
-/** `filter` is words of cases, joined by commas. `huge` stands for all huge ones. */
+/** `filter` is words of cases, joined by commas. `huge` stands for all huge ones. `trees` stands alone. */
 export function chooseCases(filter?: string): Case[] {
+  if (filter === 'trees') return treeCases(process.env.BENCH_TREES);
   const words = filter?.split(',');
   const cases = CASES.filter(({ word, isHuge }) =>
     words ? words.includes(word) || (isHuge && words.includes('huge')) : !isHuge,
@@ -102,4 +105,15 @@ export function chooseCases(filter?: string): Case[] {
   if (cases.length === 0)
     throw new Error(`the cases are: ${CASES.map(({ word }) => word).join(', ')}`);
   return cases;
+}
+
+function treeCases(folder: string | undefined): Case[] {
+  if (!folder) throw new Error('set BENCH_TREES to a folder that holds the trees to move');
+  return readdirSync(folder).map((name) => ({
+    word: name,
+    name: `${name} as tgz`,
+    sample: { kind: 'tree', path: join(folder, name) },
+    isPacked: true,
+    targets: { size: 1.1 },
+  }));
 }

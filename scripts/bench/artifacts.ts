@@ -1,18 +1,16 @@
-// Artifacts as whole pods on MinIO, from a path that is not on a volume.
-// "Up" runs from the command's end to the exit of `wait`, and "down" is the life of `init`.
+// Artifacts on MinIO: our pods, upstream's pods, and tools that only copy, in turn.
 import { join } from 'node:path';
 import { IMAGE } from '../../test/support/cluster/api.ts';
-import { startPod } from '../../test/support/cluster/pods.ts';
-import { containerOf, shell, stepPod } from '../../test/support/cluster/step-pod.ts';
 import type { Case } from './artifact-cases.ts';
 import { chooseCases } from './artifact-cases.ts';
-import type { Lab, Lives } from './observe.ts';
-import { executorMemory, openLab } from './observe.ts';
+import { podsFor } from './artifact-pods.ts';
+import type { Lab } from './observe.ts';
+import { openLab } from './observe.ts';
 import { byRclone, byS5cmd, createBucket, deleteStored, storedBytes } from './peers.ts';
 import { sampleFolder } from './samples.ts';
 import { openLink } from './slow-link.ts';
 import type { BenchStore } from './store.ts';
-import { locationIn, startStore } from './store.ts';
+import { startStore } from './store.ts';
 import type { Row } from './table.ts';
 import { median } from './table.ts';
 
@@ -23,9 +21,6 @@ interface Figures {
   size?: number;
 }
 
-/** Long enough for `wait` to have started. */
-const COMMAND_SECONDS = 3.5;
-const POD_LIMIT_MS = 60 * 60_000;
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 
 export async function benchArtifacts(filter?: string): Promise<Row[]> {
@@ -93,80 +88,8 @@ async function withKey(
   }
 }
 
-async function byPods(
-  lab: Lab,
-  each: Case,
-  image: string,
-  store: BenchStore,
-  key: string,
-): Promise<Figures> {
-  const artifact = {
-    name: 'data',
-    ...locationIn(store, key),
-    ...(!each.isPacked && { archive: { none: {} } }),
-  };
-  const run = async (template: object): Promise<{ lives: Lives; memory: number }> => {
-    const options = {
-      name: `step-${crypto.randomUUID().slice(0, 8)}`,
-      image,
-      executor: { resources: { limits: each.limits } },
-    };
-    const pod = stepPod(template, options);
-    // Not in the template, so to the executor this is a path of the container itself.
-    pod.spec.volumes.push({ name: 'sample', hostPath: { path: sampleFolder(each.sample) } });
-    containerOf(pod, 'main').volumeMounts.push({
-      name: 'sample',
-      mountPath: '/sample',
-      readOnly: true,
-    });
-    return runToEnd(lab, pod);
-  };
-  const up = await run({
-    container: shell(`sleep ${COMMAND_SECONDS}`),
-    outputs: { artifacts: [{ ...artifact, path: '/sample/data' }] },
-  });
-  const compare = each.sample.kind === 'files' ? 'diff -rq' : 'cmp';
-  const down = await run({
-    container: shell(`${compare} /in /sample/data`),
-    inputs: { artifacts: [{ ...artifact, path: '/in' }] },
-  });
-  return {
-    up: (up.lives.wait.exit - up.lives.main.start) / 1000 - COMMAND_SECONDS,
-    down: (down.lives.init.exit - down.lives.init.start) / 1000,
-    memory: up.memory,
-  };
-}
-
-async function runToEnd(
-  { space, runtime }: Lab,
-  spec: object,
-): Promise<{ lives: Lives; memory: number }> {
-  const step = await startPod(space, spec);
-  const { uid } = (await step.pod()).metadata;
-  const wait = await step.until(
-    'wait to start',
-    async () => {
-      const { status } = await step.pod();
-      return (
-        status.phase !== 'Pending' && status.containerStatuses.find(({ name }) => name === 'wait')
-      );
-    },
-    POD_LIMIT_MS,
-  );
-  let memory = 0;
-  const watching = setInterval(() => {
-    try {
-      memory = Math.max(memory, executorMemory(uid, wait));
-    } catch {
-      // It has ended, or has limits and so another cgroup.
-    }
-  }, 250);
-  const { pod, phase, codes, messages } = await step
-    .ended(POD_LIMIT_MS)
-    .finally(() => clearInterval(watching));
-  if (phase !== 'Succeeded')
-    throw new Error(`a pod failed: ${JSON.stringify({ codes, messages })}`);
-  const lives = await runtime.livesOf(pod);
-  await step.remove(0);
-  return { lives, memory };
+async function byPods(...how: Parameters<typeof podsFor>): Promise<Figures> {
+  const pods = podsFor(...how);
+  const [up, down] = [await pods.up(), await pods.down()];
+  return { up: up.seconds, down: down.seconds, memory: up.memory };
 }

@@ -10,6 +10,10 @@ const PARTS = {
   windows: async () => (await import('./windows.ts')).benchWindows(),
 };
 const [chosen, filter] = process.argv.slice(2);
+if (chosen === 'profile') {
+  console.log(await (await import('./artifact-profile.ts')).profileArtifacts(filter));
+  process.exit();
+}
 if (chosen && !Object.hasOwn(PARTS, chosen)) throw new Error(`no benchmark is named ${chosen}`);
 
 const fileOf = (part: string): string => `build/bench-${part}.json`;

@@ -6,12 +6,18 @@ import { join } from 'node:path';
 import { BUILD, requireProgram, run } from '../build/tools.ts';
 
 const SAMPLES = join(BUILD, 'bench-samples.perf');
-const NOT_THE_EXECUTOR = /^(runc.*|pause|true)$/;
+const NOT_THE_EXECUTOR = /^(runc.*|pause|true|sh|sleep|cmp|diff)$/;
 
-/** Samples the machine while `work` runs. `shareOf` tells the executor's share of a pod's CPU time. */
-export async function profiled<T>(
-  work: () => Promise<T>,
-): Promise<{ result: T; shareOf: (podUid: string) => number }> {
+/** CPU time that one thread's name spent in one library, or in the kernel. */
+export interface Use {
+  ms: number;
+  program: string;
+  library: string;
+  cgroup: string;
+}
+
+/** Samples the machine, once a millisecond, while `work` runs. */
+export async function profiled<T>(work: () => Promise<T>): Promise<{ result: T; uses: Use[] }> {
   requireProgram('perf', 'linux-perf');
   const options = '-qaN --all-cgroups -e cpu-clock -F 1000'.split(' ');
   // perf starts `cat` once it records, and ends with it.
@@ -30,23 +36,34 @@ export async function profiled<T>(
       'report',
       '-i',
       SAMPLES,
-      ...'-qn -t; -F sample,comm,cgroup'.split(' '),
+      ...'-qn -t; -F sample,comm,dso,cgroup'.split(' '),
     ]);
-    const lines = report.split('\n').map((line) => line.split(';').map((cell) => cell.trim()));
-    return { result, shareOf: (uid) => executorShare(lines, uid) };
+    const uses = report.split('\n').map((line) => {
+      const [count, program = '', library = '', cgroup = ''] = line
+        .split(';')
+        .map((cell) => cell.trim());
+      return { ms: Number(count), program, library, cgroup };
+    });
+    return { result, uses };
   } finally {
     perf.stdin.end();
     rmSync(SAMPLES, { force: true });
   }
 }
 
-function executorShare(lines: string[][], podUid: string): number {
-  let [own, all] = [0, 0];
-  for (const [count, program, cgroup] of lines) {
-    if (!cgroup?.includes(podUid)) continue;
-    all += Number(count);
-    if (!NOT_THE_EXECUTOR.test(program)) own += Number(count);
-  }
+export function executorUses(uses: Use[], podUid: string): Use[] {
+  return uses.filter(
+    ({ cgroup, program }) => cgroup.includes(podUid) && !NOT_THE_EXECUTOR.test(program),
+  );
+}
+
+/** The executor's share of a pod's CPU time. */
+export function executorShare(uses: Use[], podUid: string): number {
+  const all = totalMs(uses.filter(({ cgroup }) => cgroup.includes(podUid)));
   if (all === 0) throw new Error('perf has no samples from the cgroup of a pod');
-  return own / all;
+  return totalMs(executorUses(uses, podUid)) / all;
+}
+
+export function totalMs(uses: Use[]): number {
+  return uses.reduce((sum, { ms }) => sum + ms, 0);
 }

@@ -7,7 +7,7 @@ import { startPod } from '../../test/support/cluster/pods.ts';
 import { stepPod } from '../../test/support/cluster/step-pod.ts';
 import type { Lab, Lives } from './observe.ts';
 import { executorMemory, followCpu, openLab, privateMemory } from './observe.ts';
-import { profiled } from './profile.ts';
+import { executorShare, profiled } from './profile.ts';
 import type { Row } from './table.ts';
 import { median } from './table.ts';
 
@@ -98,7 +98,7 @@ async function sleepingStep(lab: Lab, image: string): Promise<Figures> {
 
 /** Lone pods run before the crowd and after it, since a machine's speed drifts. */
 async function cpuTime(lab: Lab, image: string): Promise<Figures> {
-  const { result: groups, shareOf } = await profiled(async () => {
+  const { result: groups, uses } = await profiled(async () => {
     const all: Run[][] = [];
     for (const count of [1, 1, CROWD, 1, 1, 1])
       all.push(await runAtOnce(lab, image, command('true'), count));
@@ -109,8 +109,8 @@ async function cpuTime(lab: Lab, image: string): Promise<Figures> {
     return medians(
       runs.map(({ uid, cpu }) => ({
         cpu,
-        ownCpu: cpu * shareOf(uid),
-        restCpu: cpu * (1 - shareOf(uid)),
+        ownCpu: cpu * executorShare(uses, uid),
+        restCpu: cpu * (1 - executorShare(uses, uid)),
       })),
     );
   });

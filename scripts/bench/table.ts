@@ -38,6 +38,10 @@ export function markdownTable(rows: Row[]): string {
   });
   const header = ['Measure', 'Ours', 'Upstream', 'Share', 'Target', 'Limit'];
   if (hasS5cmd) header.push('s5cmd', `Ours over s5cmd's, to be within ${S5CMD_TARGET}`);
+  return markdownLines(header, lines);
+}
+
+export function markdownLines(header: string[], lines: string[][]): string {
   return [header, header.map(() => '---'), ...lines]
     .map((cells) => `| ${cells.join(' | ')} |`)
     .join('\n');
