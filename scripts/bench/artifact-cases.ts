@@ -70,7 +70,7 @@ const CASES: Case[] = [
     sample: csv,
     isPacked: true,
     limits: { cpu: '500m', memory: '512Mi' },
-    upstreamLimits: { cpu: '500m', memory: '1Gi' },
+    upstreamLimits: { cpu: '500m', memory: '2Gi' },
     targets: { up: 1 / 3, down: 0.4 },
   },
   {

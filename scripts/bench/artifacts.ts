@@ -12,7 +12,7 @@ import { openLink } from './slow-link.ts';
 import type { BenchStore } from './store.ts';
 import { startStore } from './store.ts';
 import type { Row } from './table.ts';
-import { median } from './table.ts';
+import { markdownTable, median } from './table.ts';
 
 interface Figures {
   up: number;
@@ -30,7 +30,12 @@ export async function benchArtifacts(filter?: string): Promise<Row[]> {
   const store = await startStore(lab, stack);
   await createBucket(store);
   const rows: Row[] = [];
-  for (const each of cases) rows.push(...(await measureCase(lab, store, each)));
+  for (const each of cases) {
+    const found = await measureCase(lab, store, each);
+    // At once, so that a case that fails takes no earlier figures with it.
+    console.error(markdownTable(found));
+    rows.push(...found);
+  }
   return rows;
 }
 
