@@ -4,6 +4,7 @@ import {
   constants,
   existsSync,
   fstatSync,
+  lstatSync,
   mkdirSync,
   openSync,
   readFileSync,
@@ -75,6 +76,15 @@ export function realPathIfAny(path: string): string {
     return realpathSync(path);
   } catch {
     return path;
+  }
+}
+
+/** False too if the path can't be looked at. Whoever opens it then gets that error. */
+export function isLink(path: string): boolean {
+  try {
+    return lstatSync(path).isSymbolicLink();
+  } catch {
+    return false;
   }
 }
 

@@ -1,5 +1,6 @@
-import { existsSync, lstatSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { dirname, isAbsolute, resolve, sep } from 'node:path';
+import { isLink } from '../base/files.ts';
 import { isAtOrUnder } from '../pod/paths.ts';
 
 /** Whether `wait` finds this container's `path` on its own mounts. A link may lead off the volumes. */
@@ -19,15 +20,6 @@ export function isOnVolume(path: string, mounts: string[]): boolean {
 function passesLink(path: string, roots: string[]): boolean {
   if (roots.includes(path) || dirname(path) === path) return false;
   return isLink(path) || passesLink(dirname(path), roots);
-}
-
-/** A sidecar may take the path away at any moment. */
-function isLink(path: string): boolean {
-  try {
-    return lstatSync(path).isSymbolicLink();
-  } catch {
-    return false;
-  }
 }
 
 function real(path: string): string {

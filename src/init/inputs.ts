@@ -1,4 +1,5 @@
 import { loadInputs } from '../artifacts/load/load.ts';
+import { system } from '../osspecific/system.ts';
 import type { Template } from '../pod/template.ts';
 import type { StoreContext } from '../stores/store.ts';
 
@@ -11,10 +12,5 @@ export async function loadForInit(template: Template, context: StoreContext): Pr
       return type !== 'plugin';
     },
   });
-  if (!needsCopy) return;
-  if (process.platform === 'win32') {
-    const { installFullProgram } = await import('../osspecific/windows/installer.ts');
-    return installFullProgram(`${context.paths.shared}/argoexec`);
-  }
-  (await import('../osspecific/linux/make-portable-copy.ts')).makePortableCopy(context.paths);
+  if (needsCopy) await system.shareFullProgram(context.paths);
 }

@@ -16,7 +16,7 @@ import {
 import { basename, dirname } from 'node:path';
 import { hasErrno, reasonOf } from '../base/errors.ts';
 import type { FileContent } from '../base/files.ts';
-import { readOpenFile, replaceFile, writeAt } from '../base/files.ts';
+import { isLink, readOpenFile, replaceFile, writeAt } from '../base/files.ts';
 import type { Paths } from '../pod/paths.ts';
 import { isAtOrUnder } from '../pod/paths.ts';
 
@@ -249,14 +249,7 @@ function openWritable(path: string): number {
 }
 
 function checkedWhereUnpinned(path: string): string {
-  if (CAN_PIN) return path;
-  let isLink = false;
-  try {
-    isLink = lstatSync(path).isSymbolicLink();
-  } catch {
-    // Whoever opens it gets the same error.
-  }
-  if (isLink) throw new Error(IS_LINK);
+  if (!CAN_PIN && isLink(path)) throw new Error(IS_LINK);
   return path;
 }
 

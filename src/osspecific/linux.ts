@@ -10,6 +10,8 @@ export const linux: System = {
   decodeText: (bytes) => bytes.toString(),
   trimLineEnding: (text) => (text.endsWith('\n') ? text.slice(0, -1) : text),
   plainPath: (path) => posix.normalize(path),
+  shareFullProgram: async (paths) =>
+    (await import('./linux/make-portable-copy.ts')).makePortableCopy(paths),
   listen,
   takeOver: becomeShim,
 };

@@ -18,6 +18,8 @@ export interface System {
   plainPath: (path: string) => string;
   /** Throws if this system can't run the pod. */
   checkPod?: (template: Template, place: Place) => void;
+  /** Puts this whole program on the shared volume, where `init` has put only the shim. */
+  shareFullProgram: (paths: Paths) => Promise<void>;
   /** Hears what `argoexec kill` and the container runtime say to this process. */
   listen: (place: Place) => StopSignals;
   /**

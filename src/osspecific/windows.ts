@@ -13,6 +13,8 @@ export const windows: System = {
   trimLineEnding,
   plainPath,
   checkPod,
+  shareFullProgram: async ({ shared }) =>
+    (await import('./windows/installer.ts')).installFullProgram(`${shared}/argoexec`),
   listen,
   takeOver: async (_args, env) => (await import('./windows/tools.ts')).windowsTools(env),
 };
