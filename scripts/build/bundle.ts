@@ -45,7 +45,7 @@ export async function bundle(platform: string): Promise<Bundle> {
     plugins: [BUNDLE_GRPC_EXPORTER],
     define: {
       BUILD_FACTS: JSON.stringify(buildFacts(platform)),
-      // The other system's code is then left out.
+      // Drops the other system's branches. Its modules stay, where they are imported statically.
       'process.platform': platform.startsWith('windows') ? '"win32"' : '"linux"',
       // Windows takes no file URL that lacks a drive.
       'import.meta.url': '"file:///C:/argoexec"',

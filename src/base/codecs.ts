@@ -43,7 +43,7 @@ export function installedCodecs(): Codecs | null {
   return installed;
 }
 
-/** Node's zlib is built without the processor's instructions for this, and takes ten times as long. */
+/** With the addon where there is one, since Node's zlib takes several times as long. */
 export function crc32(bytes: Buffer, sum = 0): number {
   // For an empty buffer that has no memory, zlib gives 0 whatever came before.
   return bytes.length === 0 ? sum : (installedCodecs()?.crc32 ?? zlibCrc32)(bytes, sum);
