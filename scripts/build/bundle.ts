@@ -16,6 +16,8 @@ export interface Bundle {
 
 /** Few pods load a larger chunk, and every node would pull its cache. */
 const LARGEST_CACHED_CHUNK = 200 * 1024;
+/** Larger ones, unless joined, are libraries, of which little ever runs: their bytecode would only take memory. */
+const LARGEST_EAGER_CHUNK = 96 * 1024;
 const MAIN = 'src/cli/main.ts';
 const COMMON = {
   bundle: true,
@@ -45,20 +47,17 @@ export async function bundle(platform: string): Promise<Bundle> {
     plugins: [BUNDLE_GRPC_EXPORTER],
     define: {
       BUILD_FACTS: JSON.stringify(buildFacts(platform)),
-      // Drops the other system's branches. Its modules stay, where they are imported statically.
+      // Drops the other system's branches and, by `sideEffects` in package.json, its modules.
       'process.platform': platform.startsWith('windows') ? '"win32"' : '"linux"',
       // Windows takes no file URL that lacks a drive.
       'import.meta.url': '"file:///C:/argoexec"',
     },
   });
   const assets: Record<string, string> = {};
-  const cached: string[] = [];
+  const cached = { eager: new Array<string>(), lazy: new Array<string>() };
   const split = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
-  const chunks = await joinChunks(split, metafile, {
-    first: MAIN,
-    entry: 'src/cli/commands/wait.ts',
-  });
-  for (const [name, text] of chunks) {
+  const chunks = await joinChunks(split, metafile, [MAIN, 'src/cli/commands/wait.ts']);
+  for (const [name, { text, isJoined }] of chunks) {
     const { code } = await transform(text, {
       format: 'cjs',
       minifyWhitespace: true,
@@ -69,15 +68,14 @@ export async function bundle(platform: string): Promise<Bundle> {
     const script = `(function(module,exports,require){"use strict";${code}\n})`;
     const path = (assets[name] = join(folder, name));
     writeFileSync(path, script);
-    if (script.length > LARGEST_CACHED_CHUNK) continue;
+    if (script.length > LARGEST_CACHED_CHUNK && !isJoined) continue;
     assets[`${name}.cache`] = `${path}.cache`;
-    cached.push(path);
+    cached[isJoined || script.length <= LARGEST_EAGER_CHUNK ? 'eager' : 'lazy'].push(path);
   }
-  run(process.execPath, [
-    '--random-seed=1',
-    join(import.meta.dirname, 'code-caches.ts'),
-    ...cached,
-  ]);
+  for (const [kind, paths] of Object.entries(cached)) {
+    const script = join(import.meta.dirname, 'code-caches.ts');
+    run(process.execPath, ['--random-seed=1', script, kind, ...paths]);
+  }
   return { loader, assets, inputs: Object.keys(metafile.inputs) };
 }
 

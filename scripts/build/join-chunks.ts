@@ -4,21 +4,38 @@ import { basename } from 'node:path';
 import type { Metafile, Plugin } from 'esbuild';
 import { build } from 'esbuild';
 
-/** The texts of ES modules, by their files' names. */
-export type Chunks = Map<string, string>;
-
-const JOINED = 'joined.js';
+export interface Chunk {
+  /** An ES module. */
+  text: string;
+  isJoined: boolean;
+}
 
 /**
- * Joins the chunks that `entry` loads on top of those of `first`. Each leaves a CommonJS stub under
- * its old name, for the other chunks that import it.
+ * Makes one chunk of all that each entry loads on top of the entries before it. What it joins
+ * leaves a CommonJS stub under its old name, for the other chunks that import it.
  */
 export async function joinChunks(
-  chunks: Chunks,
+  texts: Map<string, string>,
   metafile: Metafile,
-  { first, entry }: { first: string; entry: string },
-): Promise<Chunks> {
-  const names = loadedBy(entry, metafile).difference(loadedBy(first, metafile));
+  entries: string[],
+): Promise<Map<string, Chunk>> {
+  const chunks = new Map([...texts].map(([name, text]) => [name, { text, isJoined: false }]));
+  let taken = new Set<string>();
+  for (const entry of entries) {
+    const names = loadedBy(entry, metafile).difference(taken);
+    const joined = `joined-${basename(entry, '.ts')}.js`;
+    chunks.set(joined, { text: await join(names, texts), isJoined: true });
+    for (const name of names) {
+      const text = `module.exports = require("./${joined}")["${name}"];`;
+      chunks.set(name, { text, isJoined: false });
+    }
+    taken = taken.union(names);
+  }
+  return chunks;
+}
+
+/** Gives a module that exports each of these chunks under its name. */
+async function join(names: Set<string>, texts: Map<string, string>): Promise<string> {
   const plugin: Plugin = {
     name: 'chunks',
     setup(hooks) {
@@ -27,7 +44,7 @@ export async function joinChunks(
           ? { path: basename(path), namespace: 'chunk' }
           : { path, external: true },
       );
-      hooks.onLoad({ filter: /./ }, ({ path }) => ({ contents: chunks.get(path) }));
+      hooks.onLoad({ filter: /./ }, ({ path }) => ({ contents: texts.get(path) }));
     },
   };
   const contents = [...names].map((name) => `export * as "${name}" from "./${name}";`).join('\n');
@@ -39,12 +56,7 @@ export async function joinChunks(
     write: false,
     plugins: [plugin],
   });
-  const stubOf = (name: string): string => `module.exports = require("./${JOINED}")["${name}"];`;
-  return new Map([
-    ...chunks,
-    ...[...names].map((name): [string, string] => [name, stubOf(name)]),
-    ...outputFiles.map(({ text }): [string, string] => [JOINED, text]),
-  ]);
+  return outputFiles.map(({ text }) => text).join('');
 }
 
 /** The chunks that load as soon as the source file `entry` does. */

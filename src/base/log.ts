@@ -7,6 +7,8 @@ export type Fields = Record<string, string | number>;
 
 /** Writes to stderr, which in a user's container is the user's log. */
 export interface Log {
+  /** Lets a caller skip the work for a line that nobody will see. */
+  hidesDebug: boolean;
   debug: (message: string, fields: Fields) => void;
   info: (message: string, fields: Fields) => void;
   warn: (message: string, fields: Fields) => void;
@@ -38,6 +40,7 @@ export function createLog(level: string, format: string, env: Environment = () =
     if (LEVELS.indexOf(name) >= threshold) writeLine(render(name.toUpperCase(), message, fields));
   };
   return {
+    hidesDebug: threshold > LEVELS.indexOf('debug'),
     debug: (message, fields) => emit('debug', message, fields),
     info: (message, fields) => emit('info', message, fields),
     warn: (message, fields) => emit('warn', message, fields),

@@ -1,7 +1,7 @@
 import { request as httpRequest } from 'node:http';
 import type { Agent, ClientRequest } from 'node:http';
 import { messageOf } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
+import type { Fields, Log } from '../base/log.ts';
 import { VERSION } from '../base/version.ts';
 import { poolFor } from './agents.ts';
 import { Exchange } from './exchange.ts';
@@ -71,7 +71,8 @@ export class Client {
   }
 
   private async sendVia(proxy: URL | undefined, request: Request): Promise<Reply> {
-    const { network, log } = this.settings;
+    const { network } = this.settings;
+    const log = this.settings.log?.hidesDebug ? undefined : this.settings.log;
     const { method, url, path = url.pathname + url.search } = request;
     const signal = request.isCleanUp ? undefined : (request.signal ?? this.settings.signal);
     signal?.throwIfAborted();
@@ -80,20 +81,20 @@ export class Client {
     const via = proxy && { proxy: proxy.host };
     log?.debug('HTTP request', { ...wireFields(method, target, outgoing.getHeaders()), ...via });
     const startedAt = performance.now();
-    const logEnd = (message: string, headers: object, outcome: object): void => {
-      const ms = (performance.now() - startedAt).toFixed();
-      log?.debug(message, { ...outcome, ms, ...wireFields(method, target, headers) });
-    };
+    const endFields = (headers: object): Fields => ({
+      ms: (performance.now() - startedAt).toFixed(),
+      ...wireFields(method, target, headers),
+    });
     const { stallFactor } = this;
     const stallMs = (network.stallMs ?? this.settings.stallMs ?? DEFAULT_STALL_MS) * stallFactor;
     try {
       const reply = await new Exchange(outgoing, { ...request, signal }, stallMs).run();
-      logEnd('HTTP answer', reply.headers(), { status: String(reply.status) });
+      log?.debug('HTTP answer', { status: String(reply.status), ...endFields(reply.headers()) });
       return reply;
     } catch (error) {
       if (messageOf(error).endsWith(TIMED_OUT))
         this.stallFactor = Math.min(stallFactor * 2, MOST_STALL_FACTOR);
-      logEnd('HTTP failure', {}, { error: messageOf(error) });
+      log?.debug('HTTP failure', { error: messageOf(error), ...endFields({}) });
       throw error;
     }
   }

@@ -1,6 +1,5 @@
-import { addAbortListener, setMaxListeners } from 'node:events';
+import { addAbortListener, on, setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { PassThrough, pipeline } from 'node:stream';
 import { noteGarbage, release } from '../base/garbage.ts';
 import { timerDelay } from '../base/timers.ts';
 import type { Reply, Request } from './message.ts';
@@ -154,9 +153,18 @@ export class Exchange {
   }
 }
 
-/** A stream of bytes joins the chunks that wait in it, and leaves the old ones to the collector. */
-function apart(response: IncomingMessage): AsyncIterable<Buffer> {
-  return pipeline(response, new PassThrough({ objectMode: true, highWaterMark: 1 }), () => {});
+/** The stream's own iterator joins the chunks that wait in it, and leaves the old ones to the collector. */
+async function* apart(response: IncomingMessage): AsyncGenerator<Buffer> {
+  try {
+    if (!response.destroyed) {
+      for await (const [chunk] of on(response, 'data', { close: ['close'], highWaterMark: 1 })) {
+        yield chunk;
+      }
+    }
+    if (!response.readableEnded) throw response.errored ?? new Error('EOF');
+  } finally {
+    response.destroy();
+  }
 }
 
 async function textOf(chunks: AsyncIterable<Buffer>, mostBytes: number): Promise<string> {

@@ -7,6 +7,7 @@ const LOOPBACK = ['127.0.0.0/8', '::1'];
 /** The address of the proxy for `url`, chosen as Go chooses it. Empty if there is none. */
 export function proxyFor(url: URL, proxies: Proxies): string {
   const proxy = url.protocol === 'https:' ? proxies.https : proxies.http;
+  if (proxy === '') return '';
   const isExempt =
     url.hostname === 'localhost' || matchesHost(url, [...LOOPBACK, ...proxies.exempt]);
   return isExempt ? '' : proxy;

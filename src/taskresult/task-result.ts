@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { isTooLarge } from '../kube/api.ts';
@@ -51,7 +50,7 @@ export class TaskResult {
 
   report(news: Partial<Omit<Report, 'isComplete'>>): void {
     const next = { ...this.wanted, ...news };
-    if (this.wanted.isComplete || isDeepStrictEqual(next, this.wanted)) return;
+    if (this.wanted.isComplete || JSON.stringify(next) === JSON.stringify(this.wanted)) return;
     this.wanted = next;
     this.open();
   }

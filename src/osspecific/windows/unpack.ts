@@ -1,4 +1,6 @@
 import { existsSync, mkdtempSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
 import { makeFolder, publishFile } from '../../base/files.ts';
@@ -11,7 +13,7 @@ export function unpack<Module>(name: string, ...companions: string[]): Module {
   // only a fresh name is safe from a planted file.
   const places = [
     () => join(dirname(process.execPath), `.argoexec-${VERSION}`),
-    () => mkdtempSync(join(process.getBuiltinModule('node:os').tmpdir(), 'argoexec-')),
+    () => mkdtempSync(join(tmpdir(), 'argoexec-')),
   ];
   const faults: string[] = [];
   for (const place of places) {
@@ -28,7 +30,6 @@ export function unpack<Module>(name: string, ...companions: string[]): Module {
 
 /** `require` needs a file's real path, which Windows may not give on a volume. */
 function load<Module>(path: string): Module {
-  const { createRequire } = process.getBuiltinModule('node:module');
   if (!path.endsWith('.node')) return createRequire(process.execPath)(path);
   const addon = { exports: Object.create(null) };
   process.dlopen(addon, path);
