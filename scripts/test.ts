@@ -50,8 +50,9 @@ function runSuites(names: string[], vitest: string[], env = process.env): void {
   total.skipped += counts.numPendingTests ?? 0;
   // A suite that fails to load has no failed test.
   total.failed += Math.max(counts.numFailedTests ?? 0, status === 0 ? 0 : 1);
-  const found = (counts.testResults ?? []).flatMap(failuresIn);
-  failures.push(...(status !== 0 && found.length === 0 ? [`Failed: vitest, on ${names}`] : found));
+  const found: string[] = (counts.testResults ?? []).flatMap(failuresIn);
+  const isExplained = status === 0 || found.some((line) => line.startsWith('Failed'));
+  failures.push(...found, ...(isExplained ? [] : [`Failed: vitest, on ${names}`]));
 }
 
 function failuresIn({ name, message, assertionResults }: FileReport): string[] {

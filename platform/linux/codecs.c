@@ -9,6 +9,10 @@
 
 enum { INPUT, OUTPUT, STATE, BUFFERS };
 enum { FAILED = -1, UNFINISHED, FINISHED };
+/* What `leave_open` may add to a stream. */
+enum { ENDING_BYTES = 6 };
+/* Each block takes time, and a step could send empty ones. libdeflate's hold 5,000 bytes or more. */
+enum { MOST_BLOCKS = 1024 };
 
 typedef struct {
   uint8_t *bytes[BUFFERS];
@@ -21,32 +25,36 @@ typedef struct {
   napi_async_work work;
 } Job;
 
-/* The bit after the deflate block that starts at bit `start`, or 0. ISA-L is told that the block is
- * the last, and so stops there. What it makes is thrown away, so any history will do. */
-static size_t end_of_block(uint8_t *stream, size_t size, size_t start) {
+typedef struct {
+  uint8_t *bytes;
+  size_t room, size;
+} Plain;
+
+/* Inflates the deflate block that starts at bit `start`, and gives the bit after it, or 0. ISA-L is
+ * told that the block is the last, and so stops there. */
+static size_t inflate_block(uint8_t *stream, size_t size, size_t start, Plain *plain) {
   static __thread struct inflate_state state;
-  static __thread uint8_t discarded[128 * 1024];
+  size_t history = plain->size < ISAL_DEF_HIST_SIZE ? plain->size : ISAL_DEF_HIST_SIZE;
   isal_inflate_init(&state);
-  isal_inflate_set_dict(&state, discarded, ISAL_DEF_HIST_SIZE);
+  isal_inflate_set_dict(&state, plain->bytes + plain->size - history, history);
   state.read_in = stream[start / 8] >> start % 8 | 1;
   state.read_in_length = 8 - start % 8;
   state.next_in = stream + start / 8 + 1;
   state.avail_in = size - start / 8 - 1;
-  do {
-    state.next_out = discarded;
-    state.avail_out = sizeof discarded;
-    if (isal_inflate(&state) != ISAL_DECOMP_OK) return 0;
-    if (state.block_state == ISAL_BLOCK_FINISH) return (state.next_in - stream) * 8 - state.read_in_length;
-  } while (state.avail_out == 0);
-  return 0;
+  state.next_out = plain->bytes + plain->size;
+  state.avail_out = plain->room - plain->size;
+  if (isal_inflate(&state) != ISAL_DECOMP_OK || state.block_state != ISAL_BLOCK_FINISH) return 0;
+  plain->size = plain->room - state.avail_out;
+  return (state.next_in - stream) * 8 - state.read_in_length;
 }
 
 /* libdeflate always ends the stream. This clears the last block's "final" bit, and adds an empty
  * stored block, which ends on a whole byte. Only an inflater can find both places. */
-static size_t leave_open(uint8_t *stream, size_t size) {
-  size_t start, end = 0;
+static size_t leave_open(uint8_t *stream, size_t size, Plain *plain) {
+  size_t start, end = 0, blocks = 0;
   do {
-    if ((start = end) >= size * 8 || (end = end_of_block(stream, size, start)) == 0) return 0;
+    if ((start = end) >= size * 8 || ++blocks > MOST_BLOCKS) return 0;
+    if ((end = inflate_block(stream, size, start, plain)) <= start) return 0;
   } while (!(stream[start / 8] >> start % 8 & 1));
   if ((end + 7) / 8 != size) return 0;
   stream[start / 8] &= ~(1 << start % 8);
@@ -58,7 +66,6 @@ static size_t leave_open(uint8_t *stream, size_t size) {
 }
 
 static void run_deflate(napi_env env, void *data) {
-  enum { ENDING_BYTES = 6 };
   static __thread struct libdeflate_compressor *compressor;
   static __thread int level;
   Job *job = data;
@@ -69,8 +76,19 @@ static void run_deflate(napi_env env, void *data) {
   if (compressor == NULL || job->size[OUTPUT] < ENDING_BYTES) return;
   size_t size = libdeflate_deflate_compress(compressor, job->bytes[INPUT], job->size[INPUT],
                                             job->bytes[OUTPUT], job->size[OUTPUT] - ENDING_BYTES);
-  job->made = size == 0 ? 0 : leave_open(job->bytes[OUTPUT], size);
+  Plain discarded = {malloc(job->size[INPUT]), job->size[INPUT], 0};
+  job->made = discarded.bytes == NULL ? 0 : leave_open(job->bytes[OUTPUT], size, &discarded);
+  free(discarded.bytes);
   if (job->made > 0) job->outcome = FINISHED;
+}
+
+static void run_reopen(napi_env env, void *data) {
+  Job *job = data;
+  if (job->size[INPUT] < ENDING_BYTES) return;
+  Plain plain = {job->bytes[OUTPUT], job->size[OUTPUT], 0};
+  job->taken = leave_open(job->bytes[INPUT], job->size[INPUT] - ENDING_BYTES, &plain);
+  job->made = plain.size;
+  if (job->taken > 0) job->outcome = FINISHED;
 }
 
 static void run_gunzip(napi_env env, void *data) {
@@ -110,7 +128,7 @@ static void settle(napi_env env, napi_status status, void *data) {
   free(job);
 }
 
-/* The arguments are the input, the output, and either a level or a state. */
+/* The arguments are the input, the output, and perhaps a level or a state. */
 static napi_value start(napi_env env, napi_callback_info call) {
   napi_value arguments[BUFFERS], promise, name;
   size_t count = BUFFERS;
@@ -119,7 +137,7 @@ static napi_value start(napi_env env, napi_callback_info call) {
   if (job == NULL) return napi_throw_error(env, NULL, "out of memory"), NULL;
   job->outcome = FAILED;
   napi_get_cb_info(env, call, &count, arguments, NULL, &run);
-  for (int at = 0; at < BUFFERS; at++) {
+  for (size_t at = 0; at < count && at < BUFFERS; at++) {
     if (napi_get_value_int32(env, arguments[at], &job->level) == napi_ok) continue;
     napi_get_buffer_info(env, arguments[at], (void **)&job->bytes[at], &job->size[at]);
     napi_create_reference(env, arguments[at], 1, &job->held[at]);
@@ -153,11 +171,13 @@ static napi_value add_to_sum(napi_env env, napi_callback_info call) {
 NAPI_MODULE_INIT() {
   napi_property_descriptor functions[] = {
       {.utf8name = "deflate", .method = start, .data = run_deflate},
+      {.utf8name = "reopen", .method = start, .data = run_reopen},
       {.utf8name = "gunzip", .method = start, .data = run_gunzip},
       {.utf8name = "crc32", .method = add_to_sum, .data = crc32_gzip_refl},
       {.utf8name = "crc32c", .method = add_to_sum, .data = crc32c},
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
+  set_number(env, exports, "endingBytes", ENDING_BYTES);
   set_number(env, exports, "stateBytes", sizeof(struct inflate_state));
   return exports;
 }

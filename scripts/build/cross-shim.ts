@@ -14,13 +14,14 @@ export const RUNTIME_UNITS = (
 /** scriptc installs a compiled runtime only for this machine, so for arm64 it is built from source. */
 export function crossCompileShim(programInC: string, output: string): void {
   requireProgram(COMPILER, 'gcc-aarch64-linux-gnu');
-  const musl = unpackForeignPackages('arm64', ['musl-dev']);
-  const libraries = join(musl, 'usr/lib/aarch64-linux-musl');
+  const root = unpackForeignPackages('arm64', ['musl-dev', 'libdeflate-dev']);
+  const libraries = join(root, 'usr/lib/aarch64-linux-musl');
   const includes = [
-    join(musl, 'usr/include/aarch64-linux-musl'),
+    join(root, 'usr/include/aarch64-linux-musl'),
     run(COMPILER, ['-print-file-name=include']).trim(),
     RUNTIME,
     UNICODE,
+    join(root, 'usr/include'),
   ];
   const flags =
     '-std=gnu11 -Os -w -D_GNU_SOURCE -DSCR_MUSL -fno-strict-aliasing -fno-math-errno -ffp-contract=off -ffunction-sections -fdata-sections';
@@ -30,9 +31,11 @@ export function crossCompileShim(programInC: string, output: string): void {
     ...includes.flatMap((folder) => ['-isystem', folder]),
     programInC,
     join(PROJECT, 'platform/linux/syscalls.c'),
+    join(PROJECT, 'platform/linux/shim-deflate.c'),
     ...RUNTIME_UNITS.map((unit) => join(RUNTIME, `scr_${unit}.c`)),
     join(UNICODE, 'libregexp.c'),
     join(UNICODE, 'libunicode.c'),
+    join(root, 'usr/lib/aarch64-linux-gnu/libdeflate.a'),
     `-B${libraries}`,
     `-L${libraries}`,
     ...'-static -s -Wl,--gc-sections,--wrap=main -lm -o'.split(' '),

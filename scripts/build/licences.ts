@@ -6,7 +6,8 @@ import { PROJECT } from './tools.ts';
 
 const RUNTIME = 'node_modules/@scriptc/runtime';
 const COMPILED_IN = ['vendor/quickjs-ng/LICENSE', 'vendor/ryu/LICENSE-Boost'];
-const MUSL = '/usr/share/doc/musl/copyright';
+/** Debian's libraries that the shim may hold. */
+const IN_SHIM = ['musl', 'libdeflate-dev'];
 export const SEPARATOR = `\n${'='.repeat(80)}\n`;
 
 /** The folders of the npm packages that the program holds. `inputs` are the files that were bundled. */
@@ -24,7 +25,10 @@ export function thirdPartyLicences(target: Target, packages: string[]): string {
     return [`${name} ${version} (${license})`, ...licenceTexts(folder)].join('\n\n');
   });
   for (const file of COMPILED_IN) sections.push(readFileSync(join(PROJECT, RUNTIME, file), 'utf8'));
-  if (existsSync(MUSL)) sections.push(`musl\n\n${readFileSync(MUSL, 'utf8')}`);
+  for (const name of IN_SHIM) {
+    const file = `/usr/share/doc/${name}/copyright`;
+    if (existsSync(file)) sections.push(`${name}\n\n${readFileSync(file, 'utf8')}`);
+  }
   return sections.join(SEPARATOR);
 }
 

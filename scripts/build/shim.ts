@@ -3,7 +3,15 @@ import { dirname, join } from 'node:path';
 import { cached } from './cache.ts';
 import { crossCompileShim } from './cross-shim.ts';
 import type { Arch } from './tools.ts';
-import { BUILD, isInstalled, OWN_ARCH, PROJECT, requireProgram, run } from './tools.ts';
+import {
+  BUILD,
+  isInstalled,
+  OWN_ARCH,
+  PROJECT,
+  requirePackages,
+  requireProgram,
+  run,
+} from './tools.ts';
 
 const DECLARATION = /declare function (\w+)\(([^)]*)\)/g;
 const RELATIVE_IMPORT = /(?<=['"])\.\.?\/[^'"]+\.ts(?=['"])/g;
@@ -11,6 +19,7 @@ const ENTRY = join(PROJECT, 'src/shim/main.ts');
 /** What decides the shim's bytes, apart from its TypeScript. */
 const RECIPE = [
   'platform/linux/syscalls.c',
+  'platform/linux/shim-deflate.c',
   'platform/linux/link',
   'scripts/build/shim.ts',
   'scripts/build/cross-shim.ts',
@@ -22,12 +31,15 @@ interface Toolchain {
   compiler: string;
   target: string;
   libc: string;
+  /** Without it, the emissary leaves all packing to `wait`. */
+  libdeflate?: string;
 }
 
 /** Gives the path of the static program. It is half of a build's work, and seldom changes. */
 export function buildShim(arch: Arch): string {
   const toolchain = chooseToolchain();
-  const recipe = [...RECIPE, ...[toolchain.libc].filter(existsSync), ...sourcesOf(ENTRY)];
+  const libraries = [toolchain.libc, toolchain.libdeflate ?? ''].filter(existsSync);
+  const recipe = [...RECIPE, ...libraries, ...sourcesOf(ENTRY)];
   const built = cached(`shim-${arch}-${toolchain.compiler}`, recipe, (folder) => {
     copyFileSync(compile(arch, toolchain), join(folder, 'argoexec'));
   });
@@ -45,16 +57,29 @@ export function sourcesOf(entry: string): Set<string> {
   return files;
 }
 
-function compile(arch: Arch, { compiler, target }: Toolchain): string {
+function compile(arch: Arch, { compiler, target, libdeflate }: Toolchain): string {
   const folder = join(BUILD, 'shim', arch);
   const output = join(folder, 'argoexec');
   mkdirSync(folder, { recursive: true });
 
-  const source = join(PROJECT, 'platform/linux/syscalls.c');
-  run(compiler, ['-O2', '-Wall', '-Wextra', '-c', source, '-o', join(folder, 'syscalls.o')]);
+  const codec = libdeflate ? ['-idirafter', '/usr/include'] : ['-DWITHOUT_LIBDEFLATE', '-w'];
+  for (const [name, flags] of Object.entries({ syscalls: [], 'shim-deflate': codec })) {
+    const source = join(PROJECT, `platform/linux/${name}.c`);
+    run(compiler, [
+      '-O2',
+      '-Wall',
+      '-Wextra',
+      ...flags,
+      '-c',
+      source,
+      '-o',
+      join(folder, `${name}.o`),
+    ]);
+  }
+  const libraries = ['syscalls.o', 'shim-deflate.o', ...(libdeflate ? [libdeflate] : [])];
   writeFileSync(
     join(folder, 'ffi.json'),
-    JSON.stringify(bindings('src/osspecific/linux/syscalls.ts', 'i32')),
+    JSON.stringify({ ...bindings('src/osspecific/linux/syscalls.ts', 'i32'), libraries }),
   );
 
   const env = {
@@ -81,8 +106,10 @@ function chooseToolchain(): Toolchain {
   const processor = process.arch === 'arm64' ? 'aarch64' : 'x86_64';
   try {
     requireProgram('musl-gcc', 'musl-tools');
+    requirePackages(['libdeflate-dev']);
     const target = `${processor}-linux-musl`;
-    return { compiler: 'musl-gcc', target, libc: `/usr/lib/${target}/libc.a` };
+    const [libdeflate] = [`/usr/lib/${processor}-linux-gnu/libdeflate.a`].filter(existsSync);
+    return { compiler: 'musl-gcc', target, libc: `/usr/lib/${target}/libc.a`, libdeflate };
   } catch (error) {
     const libc = isInstalled('gcc') ? run('gcc', ['-print-file-name=libc.a']).trim() : '';
     if (!libc.includes('/')) throw error;

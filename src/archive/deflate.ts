@@ -4,7 +4,9 @@ import type { ZlibOptions } from 'node:zlib';
 import { constants, deflateRaw, deflateRawSync } from 'node:zlib';
 import { release } from '../base/garbage.ts';
 import { inBlocks } from '../tree/blocks.ts';
+import { LIBDEFLATE_LEVEL } from '../tree/format.ts';
 import type { Bytes } from '../tree/item.ts';
+import { deflatedForms } from '../tree/item.ts';
 import type { Codecs } from '../base/codecs.ts';
 import { crc32, FINISHED, installedCodecs } from '../base/codecs.ts';
 
@@ -14,8 +16,6 @@ export const HUFFMAN_ONLY = -2;
 
 /** About 1% larger than zlib's own default of 6, in 60% of the time. */
 const USUAL_LEVEL = 5;
-/** libdeflate's quickest that stays within a tenth of the size that Argo's executor stores. */
-const USUAL_ADDON_LEVEL = 2;
 const BLOCK_BYTES = 512 * 1024;
 const WINDOW_BYTES = 32 * 1024;
 const LARGEST_STORED_BYTES = 0xffff;
@@ -62,9 +62,17 @@ export async function* deflate(
 ): Bytes {
   const jobs: Job[] = [];
   let dictionary: Buffer | undefined;
-  for await (const block of inBlocks(source, BLOCK_BYTES, LANES)) {
+  const blocks = inBlocks(source, BLOCK_BYTES, LANES, (chunk) => deflatedForms.has(chunk));
+  for await (const block of blocks) {
     digest.crc = crc32(block, digest.crc);
     digest.size += block.length;
+    const ready = deflatedForms.get(block);
+    if (ready) {
+      for (const job of jobs.splice(0)) yield* finish(job);
+      dictionary = undefined;
+      yield ready;
+      continue;
+    }
     const options = chooseOptions(block, level);
     const deflated =
       codecs && options?.level
@@ -127,7 +135,7 @@ async function startInAddon(
   const { outcome, made } = await codecs.deflate(
     block,
     output,
-    level === DEFAULT_LEVEL ? USUAL_ADDON_LEVEL : level,
+    level === DEFAULT_LEVEL ? LIBDEFLATE_LEVEL : level,
   );
   if (outcome === FINISHED) return output.subarray(0, made);
   release(output);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { Transform } from 'node:stream';
 import { createGunzip, createInflateRaw } from 'node:zlib';
 import { release } from '../base/garbage.ts';
-import { inBlocks } from '../tree/blocks.ts';
+import { inBlocks, oneAhead } from '../tree/blocks.ts';
 import { ByteReader } from '../tree/byte-reader.ts';
 import type { Bytes } from '../tree/item.ts';
 import type { Codecs } from '../base/codecs.ts';
@@ -38,7 +38,7 @@ export async function gunzipStart(head: Buffer, size: number): Promise<Buffer> {
 
 /** The caller takes one buffer while the other is filled. Members after the first are left to zlib. */
 async function* gunzipInAddon(source: Bytes, codecs: Codecs): Bytes {
-  await using blocks = new ByteReader(inBlocks(source, INPUT_BYTES, 0));
+  await using blocks = new ByteReader(oneAhead(inBlocks(source, INPUT_BYTES, 1)));
   const state = Buffer.alloc(codecs.stateBytes);
   let [output, spare] = [
     Buffer.allocUnsafeSlow(OUTPUT_BYTES),

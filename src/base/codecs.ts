@@ -21,6 +21,12 @@ export type AddToCrc = (bytes: Buffer, sum: number) => number;
 export interface Codecs {
   /** Makes deflate blocks that others may follow. Fails if they don't fit. */
   deflate: (input: Buffer, output: Buffer, level: number) => Promise<Work>;
+  /**
+   * Inflates a whole deflate stream, which `endingBytes` of spare room follow. The input's first
+   * `taken` bytes then are blocks that others may follow.
+   */
+  reopen: (input: Buffer, output: Buffer) => Promise<Work>;
+  endingBytes: number;
   /** Goes on with one gzip member, whose header must be whole in the first input. */
   gunzip: (input: Buffer, output: Buffer, state: Buffer) => Promise<Work>;
   /** A member's state starts as this many zeros. */

@@ -9,6 +9,7 @@ import { EXIT_ERROR, exitCodeOf, exitCodeOfSignal } from '../pod/exit-codes.ts';
 import { field, textOf } from '../base/json.ts';
 import { containerSpec } from '../pod/container.ts';
 import type { Features } from '../pod/settings.ts';
+import { hasWholeCore } from '../osspecific/usage.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder, outputsFolder } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';
@@ -195,6 +196,7 @@ function surroundings({ host, paths, settings, log }: Emissary, inbox: Inbox): S
     signs: host.signs,
     maker: { link: host.link, setTime: host.setTime },
     pipes: host.pipes,
+    hasWholeCore: () => hasWholeCore(host.accounts(paths.cgroups)),
     watch: host.watch,
     sleep: (writes, timeoutMs) => {
       inbox.next([], writes, timeoutMs);

@@ -9,6 +9,7 @@
 // | emissary | an artifact | OFFERED   | It will send this. Without an offer, `wait` reads the volume |
 // | emissary | an artifact | COPIED    | What didn't go through the pipe is whole in the copy         |
 // | wait     | an artifact | REQUESTED | It has opened the pipe, if it could see one                  |
+// | wait     | an artifact | DEFLATE   | The same, and it asks the emissary to deflate large files    |
 // | wait     | an artifact | DONE      | It wants no more of this                                     |
 // | wait     | itself      | DONE      | It has no more use for the main containers                   |
 //
@@ -26,6 +27,7 @@ export const STAYING = 's';
 export const OFFERED = 'o';
 export const COPIED = 'c';
 export const REQUESTED = 'r';
+export const DEFLATE = 'z';
 export const DONE = 'd';
 /** Nothing was said, or it holds no longer. */
 export const BLANK = '.';

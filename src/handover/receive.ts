@@ -1,4 +1,5 @@
 import { closeSync, fstatSync } from 'node:fs';
+import { installedCodecs } from '../base/codecs.ts';
 import { reasonOf } from '../base/errors.ts';
 import { every } from '../base/timers.ts';
 import { Changes } from '../channel/changes.ts';
@@ -6,7 +7,9 @@ import type { Phase } from '../channel/life.ts';
 import { hasEnded, Peer } from '../channel/life.ts';
 import type { Beneath } from '../osspecific/beneath.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
+import { cgroupAccounts } from '../osspecific/linux/cgroup.ts';
 import { system } from '../osspecific/system.ts';
+import { hasWholeCore } from '../osspecific/usage.ts';
 import {
   filesBeneath,
   followOnVolumes,
@@ -29,6 +32,7 @@ import {
   BEAT_EVERY_MS,
   BLANK,
   COPIED,
+  DEFLATE,
   DONE,
   OtherState,
   OwnState,
@@ -50,6 +54,8 @@ export class Receiver implements Disposable {
   private readonly main: OtherState;
   private readonly own: OwnState;
   private readonly beating: Disposable;
+  /** The step's own container usually has the cores that this one lacks. */
+  private readonly isShortOfCpu: boolean;
   private changes: Changes | undefined;
 
   /** `ending` fires when the step is told to end. */
@@ -61,12 +67,16 @@ export class Receiver implements Disposable {
     this.emissary = new Peer(paths, MAIN, system.signs, WAIT);
     this.main = new OtherState(paths, MAIN);
     this.own = new OwnState(paths, WAIT, template.outputArtifacts.length);
+    this.isShortOfCpu = !hasWholeCore(cgroupAccounts(paths.cgroups));
     this.own.beat();
     this.beating = every(BEAT_EVERY_MS, () => this.own.beat());
   }
 
-  /** Takes what the emissary offers, and otherwise reads the path where this container has it mounted. */
-  artifact(index: number, { path, options }: ArtifactEntry): Source {
+  /**
+   * Takes what the emissary offers, and otherwise reads the path where this container has it mounted.
+   * `willBeDeflated` is for a tgz of the default level.
+   */
+  artifact(index: number, { path, options }: ArtifactEntry, willBeDeflated: boolean): Source {
     const { snapshot } = artifactFiles(this.paths, index);
     const mounts = withInputMounts(this.template, this.paths);
     const isMounted = placeOnVolume(path, mounts, this.paths) !== undefined;
@@ -91,7 +101,9 @@ export class Receiver implements Disposable {
           shortfall = `saved as it was shortly before the end; any later change is ${ABSENCE.lost}`;
           return fromSnapshot();
         };
-        const sent = isOffered ? this.request(index) : { ways: [], [Symbol.dispose]() {} };
+        const sent = isOffered
+          ? this.request(index, willBeDeflated)
+          : { ways: [], [Symbol.dispose]() {} };
         return { ...sent, ways: [...sent.ways, withoutEmissary], shortfall: () => shortfall };
       },
     };
@@ -130,12 +142,14 @@ export class Receiver implements Disposable {
     this.changes?.[Symbol.dispose]();
   }
 
-  private request(index: number): Omit<FinalState, 'shortfall'> {
+  private request(index: number, willBeDeflated: boolean): Omit<FinalState, 'shortfall'> {
     const files = artifactFiles(this.paths, index);
     let isWanted = true;
     // Opened at once, so that the emissary can start as soon as it is this artifact's turn.
     let pipe = this.openPipe(files.pipe);
-    this.own.setArtifact(index, REQUESTED);
+    const codecs =
+      willBeDeflated && this.isShortOfCpu ? (installedCodecs() ?? undefined) : undefined;
+    this.own.setArtifact(index, codecs ? DEFLATE : REQUESTED);
     const changes = (this.changes ??= new Changes([
       statesFolder(this.paths),
       this.emissary.folder,
@@ -153,7 +167,7 @@ export class Receiver implements Disposable {
       yield* copy();
     }
     return {
-      ways: [() => decodeTree(stream())],
+      ways: [() => decodeTree(stream(), codecs)],
       [Symbol.dispose]: () => {
         isWanted = false;
         this.decline(index);

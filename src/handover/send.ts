@@ -7,7 +7,9 @@ import { BROKEN } from '../osspecific/host.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { Parameter, Template } from '../pod/template.ts';
 import { hasUploads, MAIN, mainNames, WAIT } from '../pod/template.ts';
+import { deflateFrames } from '../tree/deflate-frames.ts';
 import { TreeEncoder } from '../tree/encoder.ts';
+import { DEFLATED_PIECE_BYTES } from '../tree/format.ts';
 import { selecting } from '../tree/selection.ts';
 import type { FileMaker } from '../tree/writer.ts';
 import { Queue } from './checkpoint/queue.ts';
@@ -21,6 +23,7 @@ import {
   BEAT_EVERY_MS,
   BLANK,
   COPIED,
+  DEFLATE,
   DONE,
   ENDING_SILENCE_MS,
   OFFERED,
@@ -48,6 +51,7 @@ export interface Surroundings {
   signs: LifeSigns;
   /** Without these, artifacts go as copies. */
   pipes: Pipes | undefined;
+  hasWholeCore: () => boolean;
   watch: (folder: string) => void;
   /** Returns when there is news, one of `writes` has room, or the time is up. */
   sleep: (writes: number[], timeoutMs: number) => void;
@@ -236,7 +240,9 @@ export class Sender {
     if (pipes !== undefined && this.awaitRequest(index)) {
       // This fails where pipes don't cross between containers, as under gVisor.
       const pipe = pipes.openForWriting(files.pipe);
-      if (pipe >= 0) unsent = this.pump(encoder, pipes, pipe);
+      const deflates = this.wait.artifact(index) === DEFLATE && this.around.hasWholeCore();
+      if (deflates) this.around.log.debug('deflating an artifact for wait', { index });
+      if (pipe >= 0) unsent = this.pump(encoder, pipes, pipe, deflates);
     }
     if ((encoder.isDone && unsent.length === 0) || this.wait.artifact(index) === DONE) return;
     copyRest(sharedVolume(paths), files.copy, unsent, encoder, () => this.own.beat());
@@ -251,12 +257,17 @@ export class Sender {
   }
 
   /** Closes the pipe, and gives what was encoded but not written. */
-  private pump(encoder: TreeEncoder, pipes: Pipes, pipe: number): Buffer {
-    const buffer = Buffer.alloc(PIECE_BYTES);
-    let unsent = buffer.subarray(0, 0);
+  private pump(encoder: TreeEncoder, pipes: Pipes, pipe: number, deflates: boolean): Buffer {
+    const buffer = Buffer.alloc(deflates ? DEFLATED_PIECE_BYTES : PIECE_BYTES);
+    const packed = Buffer.alloc(deflates ? buffer.length : 0);
+    const nextPiece = (): Buffer => {
+      const frames = buffer.subarray(0, encoder.fill(buffer));
+      return deflates ? packed.subarray(0, deflateFrames(frames, packed, pipes.deflate)) : frames;
+    };
+    let unsent: Buffer = Buffer.alloc(0);
     while ((unsent.length > 0 || !encoder.isDone) && this.hasTime()) {
       this.own.beat();
-      if (unsent.length === 0) unsent = buffer.subarray(0, encoder.fill(buffer));
+      if (unsent.length === 0) unsent = nextPiece();
       if (unsent.length === 0) continue;
       const count = pipes.write(pipe, unsent);
       if (count === BROKEN || (count === 0 && !this.mayWait())) break;

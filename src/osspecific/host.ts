@@ -89,7 +89,12 @@ export interface Pipes {
   /** Never blocks. Gives a count, which may be 0, or BROKEN. */
   write: (pipe: number, data: Buffer) => number;
   close: (pipe: number) => void;
+  /** For what goes through one. */
+  deflate: Deflate;
 }
+
+/** Gives the size of a whole deflate stream, or 0 if it doesn't fit. `level` is libdeflate's. */
+export type Deflate = (plain: Buffer, into: Buffer, level: number) => number;
 
 export interface Wake {
   signals: number[];

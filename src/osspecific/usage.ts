@@ -30,3 +30,8 @@ export interface Accounts {
   memoryKills: () => number;
   hasHitMemoryLimit: () => boolean;
 }
+
+export function hasWholeCore(accounts: Accounts): boolean {
+  const cores = accounts.limits().cpuCores;
+  return cores === UNKNOWN || cores >= 1;
+}

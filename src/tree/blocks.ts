@@ -6,24 +6,55 @@ import type { Bytes, Region } from './item.ts';
 
 const READ_BYTES = 256 * 1024;
 
-/** Regroups a stream into blocks of `size`. Each stays valid until `kept` more have been given. */
-export async function* inBlocks(source: Bytes, size: number, kept: number): Bytes {
+/**
+ * Regroups a stream into blocks of `size`. Each stays valid until `kept` more have been given.
+ * A chunk that `staysWhole` ends the block before it, and is passed on as it is.
+ */
+export async function* inBlocks(
+  source: Bytes,
+  size: number,
+  kept: number,
+  staysWhole?: (chunk: Buffer) => boolean,
+): Bytes {
   const ring: Buffer[] = [];
   let count = 0;
   let filled = 0;
   const block = (): Buffer => (ring[count % (kept + 1)] ??= Buffer.allocUnsafeSlow(size));
+  const take = (): Buffer => {
+    const taken = block().subarray(0, filled);
+    count++;
+    filled = 0;
+    return taken;
+  };
   for await (const chunk of source) {
+    if (staysWhole?.(chunk)) {
+      if (filled > 0) yield take();
+      yield chunk;
+      continue;
+    }
     for (let at = 0; at < chunk.length;) {
       const copied = chunk.copy(block(), filled, at);
       at += copied;
       filled += copied;
-      if (filled < size) continue;
-      yield block();
-      count++;
-      filled = 0;
+      if (filled === size) yield take();
     }
   }
-  if (filled > 0) yield block().subarray(0, filled);
+  if (filled > 0) yield take();
+}
+
+/** Asks for each chunk while the caller works on the one before, which must stay valid meanwhile. */
+export async function* oneAhead(source: Bytes): Bytes {
+  const chunks = source[Symbol.asyncIterator]();
+  try {
+    for (let coming = chunks.next(), next; !(next = await coming).done;) {
+      coming = chunks.next();
+      // The caller may leave before it gets to this chunk.
+      coming.catch(() => {});
+      yield next.value;
+    }
+  } finally {
+    await chunks.return?.();
+  }
 }
 
 /** Exactly `size` bytes of an open file. */

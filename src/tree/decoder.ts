@@ -1,10 +1,12 @@
 import { setImmediate as turn } from 'node:timers/promises';
-import { crc32 } from '../base/codecs.ts';
+import type { Codecs } from '../base/codecs.ts';
+import { crc32, FINISHED } from '../base/codecs.ts';
 import type { Files } from '../osspecific/host.ts';
 import { ByteReader } from './byte-reader.ts';
 import { TreeEncoder } from './encoder.ts';
 import type { Entry, Irregularity, Survey } from './format.ts';
 import type { Bytes, Item } from './item.ts';
+import { deflatedForms } from './item.ts';
 import * as format from './format.ts';
 import { failureAt } from './walk.ts';
 
@@ -21,6 +23,8 @@ export interface Tree extends AsyncDisposable {
 }
 
 type OnIrregular = (kind: Irregularity, name: Buffer) => void;
+/** Reads the payload of a DEFLATED frame, and gives its plain bytes. */
+type Inflate = (size: number) => Promise<Buffer>;
 
 /** The fault lies with the step's files, not with the store. */
 export class Unreadable extends Error {}
@@ -50,9 +54,10 @@ async function* encode(encoder: TreeEncoder): Bytes {
   }
 }
 
-/** Throws Truncated, now or from the items, if the stream breaks off. */
-export async function decodeTree(stream: Bytes): Promise<Tree> {
+/** Throws Truncated, now or from the items, if the stream breaks off. DEFLATED takes `codecs`. */
+export async function decodeTree(stream: Bytes, codecs?: Codecs): Promise<Tree> {
   const reader = new ByteReader(stream);
+  const inflate = inflater(reader, codecs);
   const first = async (type: number): Promise<Buffer> =>
     payloadOf(reader, await next(reader, refuse, type));
   try {
@@ -61,7 +66,9 @@ export async function decodeTree(stream: Bytes): Promise<Tree> {
     const tree: Tree = {
       survey,
       isFolder: root.kind === 'folder',
-      items: itemsFrom(root, reader, (kind, name) => (tree.onIrregular ?? refuse)(kind, name)),
+      items: itemsFrom(root, reader, inflate, (kind, name) =>
+        (tree.onIrregular ?? refuse)(kind, name),
+      ),
       [Symbol.asyncDispose]: () => reader[Symbol.asyncDispose](),
     };
     return tree;
@@ -80,10 +87,11 @@ export function refuse(kind: Irregularity, name: Buffer): never {
 async function* itemsFrom(
   root: Entry,
   reader: ByteReader,
+  inflate: Inflate,
   onIrregular: OnIrregular,
 ): AsyncIterable<Item> {
   for (let entry = root; ;) {
-    const content = contentOf(entry, reader, onIrregular);
+    const content = contentOf(entry, reader, inflate, onIrregular);
     // Without `return`, so that a caller who stops early leaves the rest for the loop below.
     const unclosable = { next: () => content.next() };
     yield { ...entry, content: { [Symbol.asyncIterator]: () => unclosable } };
@@ -97,24 +105,49 @@ async function* itemsFrom(
 async function* contentOf(
   entry: Entry,
   reader: ByteReader,
+  inflate: Inflate,
   onIrregular: OnIrregular,
 ): AsyncGenerator<Buffer> {
   let sum = 0;
   let secondSum: number | undefined;
   for (let left = entry.size; left > 0;) {
-    const { type, size } = await next(reader, onIrregular, format.DATA, format.REREAD);
+    const { type, size } = await next(
+      reader,
+      onIrregular,
+      format.DATA,
+      format.DEFLATED,
+      format.REREAD,
+    );
     if (type === format.REREAD) {
       secondSum ??= 0;
       for await (const chunk of reader.take(size)) secondSum = crc32(chunk, secondSum);
       continue;
     }
-    if ((left -= size) < 0) throw corrupt();
+    const inflated = type === format.DEFLATED ? await inflate(size) : undefined;
+    if ((left -= inflated?.length ?? size) < 0) throw corrupt();
     if (secondSum !== undefined && secondSum !== sum) onIrregular('rewritten', entry.name);
-    for await (const chunk of reader.take(size)) {
+    for await (const chunk of inflated ? [inflated] : reader.take(size)) {
       if (left > 0) sum = crc32(chunk, sum);
       yield chunk;
     }
   }
+}
+
+/** The step may have written these frames, so what is stored of them is what we have inflated. */
+function inflater(reader: ByteReader, codecs: Codecs | undefined): Inflate {
+  let buffers: [Buffer, Buffer] | undefined;
+  return async (size) => {
+    const room = format.DEFLATED_PIECE_BYTES;
+    if (!codecs || size + codecs.endingBytes > room) throw corrupt();
+    const [input, output] = (buffers ??= [Buffer.alloc(room), Buffer.alloc(room)]);
+    let filled = 0;
+    for await (const chunk of reader.take(size)) filled += chunk.copy(input, filled);
+    const work = await codecs.reopen(input.subarray(0, size + codecs.endingBytes), output);
+    if (work.outcome !== FINISHED) throw corrupt();
+    const plain = output.subarray(0, work.made);
+    deflatedForms.set(plain, input.subarray(0, work.taken));
+    return plain;
+  };
 }
 
 async function next(

@@ -10,11 +10,11 @@ import {
   FAILED,
   frame,
   FRAME_HEADER_BYTES,
+  framed,
   irregularFrame,
   MISSING,
   REREAD,
   SURVEY,
-  writeFrameHeader,
 } from './format.ts';
 import type { Visit } from './walk.ts';
 import { failureAt, kindOf, Walk } from './walk.ts';
@@ -196,10 +196,4 @@ export class TreeEncoder {
     this.isDone = true;
     return frame(type, Buffer.from(cause)).copy(room);
   }
-}
-
-/** Makes a frame of `count` bytes that are in their place already. Gives its size. */
-function framed(room: Buffer, type: number, count: number): number {
-  writeFrameHeader(room, type, count);
-  return FRAME_HEADER_BYTES + count;
 }

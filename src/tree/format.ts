@@ -13,6 +13,12 @@ export const FAILED = 6;
 export const IRREGULAR = 7;
 /** Before the last byte of a file that was written to: a second reading of the others, to compare. */
 export const REREAD = 8;
+/** In place of DATA: a whole deflate stream of at most DEFLATED_PIECE_BYTES. */
+export const DEFLATED = 9;
+
+export const DEFLATED_PIECE_BYTES = 512 * 1024;
+/** libdeflate's quickest that stays within a tenth of the size that Argo's executor stores. */
+export const LIBDEFLATE_LEVEL = 2;
 
 export const FRAME_HEADER_BYTES = 5;
 
@@ -109,13 +115,15 @@ export function decodeIrregularity(payload: Buffer): { kind: Irregularity; name:
 
 export function frame(type: number, payload: Buffer): Buffer {
   const header = Buffer.alloc(FRAME_HEADER_BYTES);
-  writeFrameHeader(header, type, payload.length);
+  framed(header, type, payload.length);
   return Buffer.concat([header, payload]);
 }
 
-export function writeFrameHeader(into: Buffer, type: number, size: number): void {
-  into.writeUInt8(type, 0);
-  into.writeUInt32LE(size, 1);
+/** Makes a frame of `size` bytes that are in their place already. Gives the frame's size. */
+export function framed(room: Buffer, type: number, size: number): number {
+  room.writeUInt8(type, 0);
+  room.writeUInt32LE(size, 1);
+  return FRAME_HEADER_BYTES + size;
 }
 
 function encodeNumbers(numbers: number[]): Buffer {

@@ -17,6 +17,9 @@ export interface Region {
   size: number;
 }
 
+/** For a chunk that came deflated: those blocks, which others may follow. They last as long as it does. */
+export const deflatedForms = new WeakMap<Buffer, Buffer>();
+
 /** The mode of an entry whose source records none. */
 export const NO_MODE = -1;
 export const NOTHING = Buffer.alloc(0);

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { testNamespace } from '../support/cluster/namespace.ts';
 import { fixturePod, startPod, startStep } from '../support/cluster/pods.ts';
-import { labStore, shell } from '../support/cluster/step-pod.ts';
+import { containerOf, labStore, shell, stepPod } from '../support/cluster/step-pod.ts';
 import { FOREVER } from '../support/scripts.ts';
 import { skipUnder } from '../support/cluster/variants.ts';
 import { artifactNames, inputs, NONE, outputs } from '../support/store-step.ts';
@@ -78,6 +78,25 @@ describe.concurrent('artifacts in real pods', () => {
     );
     const { codes, messages } = await down.ended();
     expect(codes, messages.init).toEqual({ init: 0, wait: 0, main: 0 });
+  });
+
+  test('the emissary deflates for a wait that has half a core, and the next step loads that', async (t) => {
+    skipUnder(t, ['gvisor'], "a pipe doesn't cross between containers");
+    const artifact = { name: 'a', path: '/tmp/rows', ...labStore(unique('rows')) };
+    const pod = stepPod(
+      { container: shell('seq 3000000 >/tmp/rows'), ...outputs(artifact) },
+      { executor: { resources: { limits: { cpu: '500m', memory: '128Mi' } } } },
+    );
+    const main = containerOf(pod, 'main');
+    main.command = main.command.map((word) => (word === 'info' ? 'debug' : word));
+    const up = await startPod(await testNamespace(t), pod);
+    expect((await up.ended()).codes).toEqual({ init: 0, wait: 0, main: 0 });
+    expect(await up.log('main')).toContain('deflating an artifact for wait');
+    const down = await startStep(t, {
+      container: shell('seq 3000000 | cmp - /tmp/rows'),
+      ...inputs(artifact),
+    });
+    expect((await down.ended()).codes).toEqual({ init: 0, wait: 0, main: 0 });
   });
 
   test("a deleted pod saves its TERM handler's checkpoint and last line, with wait as another user", async (t) => {

@@ -43,6 +43,15 @@ describe.concurrent('the image', () => {
     expect(await pod.log('plugin')).toMatch(/^\w{32}$/);
   });
 
+  test('has its roots where Node, which would parse them in every pod, does not look', async (t) => {
+    const count = (name, path) => container(name, ['gojq', '-Rs', 'length', `/etc/ssl/${path}`]);
+    const pod = await startPod(t, {
+      containers: [count('ours', 'certs/ca-certificates.crt'), count('nodes', 'cert.pem')],
+    });
+    expect((await pod.ended()).codes.ours).toBe(0);
+    expect(await pod.log('nodes')).toContain('no such file');
+  });
+
   test('has programs that run under an arbitrary UID', async (t) => {
     const pod = await startPod(t, {
       securityContext: { runAsUser: ARBITRARY_UID, fsGroup: ARBITRARY_UID },

@@ -95,7 +95,7 @@ export class CheckpointReceiver {
         await this.flush();
         continue;
       }
-      format.writeFrameHeader(room, type, size);
+      format.framed(room, type, size);
       rest.copy(room, format.FRAME_HEADER_BYTES, 0, size);
       this.filled += format.FRAME_HEADER_BYTES + size;
       rest = rest.subarray(size);

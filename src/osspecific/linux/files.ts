@@ -2,6 +2,7 @@ import type { Files, FileStatus, Pipes } from '../host.ts';
 import { writeStream } from './streams.ts';
 import {
   sys_close,
+  sys_deflate,
   sys_descriptor_status,
   sys_make_fifo,
   sys_no_follow_flag,
@@ -39,6 +40,7 @@ export const linuxPipes: Pipes = {
   close: (pipe) => {
     sys_close(pipe);
   },
+  deflate: (plain, into, level) => sys_deflate(plain, into, level),
 };
 
 function status(path: Buffer, followsLink: boolean): FileStatus {

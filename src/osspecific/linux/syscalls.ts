@@ -1,5 +1,5 @@
-// The functions of platform/linux/syscalls.c. They exist only in the shim, and the build reads
-// these declarations to bind them: a number is an int32_t, a Uint8Array a pointer and a size.
+// The functions of syscalls.c and shim-deflate.c in platform/linux. They exist only in the shim, and
+// the build reads these declarations to bind them: a number is an int32_t, a Uint8Array a pointer and a size.
 
 export declare function sys_argument_count(): number;
 export declare function sys_argument(index: number, into: Uint8Array): number;
@@ -30,6 +30,8 @@ export declare function sys_symlink(target: Uint8Array, path: Uint8Array): numbe
 export declare function sys_set_time(path: Uint8Array, seconds: number): number;
 export declare function sys_watcher(): number;
 export declare function sys_watch(watcher: number, path: Uint8Array): number;
+
+export declare function sys_deflate(plain: Uint8Array, into: Uint8Array, level: number): number;
 
 export declare function sys_is_terminal(fd: number): number;
 export declare function sys_open_terminal(ends: Uint8Array): number;

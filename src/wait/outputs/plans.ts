@@ -1,11 +1,12 @@
 import { basename } from 'node:path';
+import { DEFAULT_LEVEL } from '../../archive/deflate.ts';
 import { openDestination } from '../../artifacts/save/open-destination.ts';
 import type { StoreOptions } from '../../artifacts/save/to-store.ts';
 import { storeOptionsOf } from '../../artifacts/save/to-store.ts';
 import { readSpec } from '../../artifacts/spec.ts';
 import type { Json } from '../../base/json.ts';
 import { field, isObject } from '../../base/json.ts';
-import type { Source } from '../../handover/source.ts';
+import type { Receiver } from '../../handover/receive.ts';
 import { placeOnVolume } from '../../osspecific/volumes.ts';
 import type { ArtifactEntry } from '../../pod/template.ts';
 import { generateLocation, isFull, keyOnlyForm, resolveLocation } from '../../stores/location.ts';
@@ -16,7 +17,12 @@ import { liveLogSaver } from './live-log.ts';
 import { logSource } from './log-source.ts';
 import type { Plan } from './output.ts';
 
-export function planArtifact(step: Step, artifact: ArtifactEntry, source: Source): Plan {
+export function planArtifact(
+  step: Step,
+  artifact: ArtifactEntry,
+  index: number,
+  receiver: Receiver,
+): Plan {
   const { json, name, path, isOptional, level, format = 'tar' } = readSpec(artifact);
   const base = baseNameOf(artifact);
   const isOnVolume = placeOnVolume(path, step.template, step.paths) !== undefined;
@@ -27,7 +33,7 @@ export function planArtifact(step: Step, artifact: ArtifactEntry, source: Source
     name,
     path,
     isOptional,
-    source,
+    source: receiver.artifact(index, artifact, format === 'tar' && level === DEFAULT_LEVEL),
     when: artifact.options.when,
     packing: { format, level, rootName },
     locate: () => locate(step, json, name, fileNameOf(artifact), storeOptionsOf(artifact.options)),

@@ -60,7 +60,7 @@ export function startUploads(
   const refusals: string[] = [];
   const artifacts = template.outputArtifacts.flatMap((artifact, index) => {
     try {
-      return output(planArtifact(step, artifact, receiver.artifact(index, artifact)));
+      return output(planArtifact(step, artifact, index, receiver));
     } catch (error) {
       refusals.push(blame(artifact.name, error));
       receiver.decline(index);

@@ -2,7 +2,7 @@ import { chmodSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { load } from '../../support/archives.ts';
-import { needsRoot } from '../../support/process.ts';
+import { eventually, needsRoot } from '../../support/process.ts';
 import { artifactNames, NONE, outputs, storeSteps } from '../../support/store-step.ts';
 import { MIB, noise } from '../../support/stores/context.ts';
 import { isComplete } from '../../support/task-result.ts';
@@ -38,6 +38,35 @@ describe.concurrent('output artifacts', () => {
     };
     await Promise.all([wait.ended, pod.sh('true').ended]);
     expect([loaded, await pod.untar('step/rows.tgz')]).toEqual([true, { rows }]);
+  });
+
+  const [HALF, NO_LIMIT] = ['50000 100000', 'max 100000'];
+  const deflaters = {
+    'the emissary, if only wait is short of CPU': [HALF, NO_LIMIT, {}, true],
+    'wait, if both are short': [HALF, HALF, {}, false],
+    'wait, if it has a core': ['100000 100000', NO_LIMIT, {}, false],
+    'wait, at any other level': [
+      HALF,
+      NO_LIMIT,
+      { archive: { tar: { compressionLevel: 9 } } },
+      false,
+    ],
+  };
+  test.for(Object.keys(deflaters))('are deflated by %s', async (who, t) => {
+    const [ofWait, ofMain, settings, byEmissary] = deflaters[who];
+    const pod = await step(t, () => outputs({ name: 'out', path: 'out', ...settings }));
+    const rows = Array.from({ length: 200_000 }, (_, row) => `${row},${row ** 2}\n`).join('');
+    const files = { 'out/a': 'small', 'out/b': rows, 'out/c': 'small', 'out/d': rows.slice(9) };
+    for (const [name, text] of Object.entries(files)) pod.write(name, text);
+    pod.write('sys/fs/cgroup/cgroup.controllers', 'cpu');
+    pod.write('sys/fs/cgroup/cpu.max', ofWait);
+    const before = pod.read('var/run/argo/handover/wait');
+    const wait = pod.wait();
+    await eventually('a beat of wait', () => pod.read('var/run/argo/handover/wait') !== before);
+    pod.write('sys/fs/cgroup/cpu.max', ofMain);
+    const main = await pod.sh('true', { flags: ['--loglevel', 'debug'] }).ended;
+    expect([(await wait.ended).code, main.stderr.includes('deflating')]).toEqual([0, byEmissary]);
+    expect(await pod.untar('step/out.tgz')).toEqual(files);
   });
 
   test('are all stored, though there are more of them than descriptors', async (t) => {
