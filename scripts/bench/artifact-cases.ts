@@ -15,6 +15,8 @@ export interface Case {
   /** Where upstream would run out of memory within `limits`. */
   upstreamLimits?: Case['limits'];
   skipsUpstream?: boolean;
+  /** Adds a row for the least that Node's TLS allows on the way down. */
+  showsFloor?: boolean;
   targets?: { up?: number; down?: number; memory?: number; size?: number };
   /** Runs only if a filter names it, and without upstream, which would take too long or run out of memory. */
   isHuge?: boolean;
@@ -48,6 +50,7 @@ const CASES: Case[] = [
     word: 'noise',
     name: '512 MiB of noise',
     sample: noise,
+    showsFloor: true,
     targets: { up: 1 / 6, down: 0.9, memory: 1 / 5 },
   },
   {

@@ -6,7 +6,7 @@ import { chooseCases } from './artifact-cases.ts';
 import { podsFor } from './artifact-pods.ts';
 import type { Lab } from './observe.ts';
 import { openLab } from './observe.ts';
-import { byRclone, byS5cmd, createBucket, deleteStored, storedBytes } from './peers.ts';
+import { byBareNode, byRclone, byS5cmd, createBucket, deleteStored, storedBytes } from './peers.ts';
 import { sampleFolder } from './samples.ts';
 import { openLink } from './slow-link.ts';
 import type { BenchStore } from './store.ts';
@@ -47,6 +47,7 @@ async function measureCase(lab: Lab, near: BenchStore, each: Case): Promise<Row[
     each.isHuge || each.skipsUpstream ? undefined : process.env.UPSTREAM_ARGOEXEC_IMAGE;
   const sample = join(sampleFolder(each.sample), 'data');
   const runs = { ours: [], upstream: [], limit: [], s5cmd: [] };
+  const floors: number[] = [];
   for (let round = 0; round < (each.isHuge ? 1 : ROUNDS); round++) {
     runs.ours.push(await withKey(near, (key) => byPods(lab, each, IMAGE, store, key)));
     if (upstreamImage) {
@@ -58,6 +59,9 @@ async function measureCase(lab: Lab, near: BenchStore, each: Case): Promise<Row[
     if (each.isPacked || each.isHuge) continue;
     runs.limit.push(await withKey(near, (key) => byRclone(store, sample, key)));
     runs.s5cmd.push(await withKey(near, (key) => byS5cmd(store, sample, key)));
+    if (each.showsFloor && store.certFile) {
+      floors.push((await withKey(near, (key) => byBareNode(store, sample, key))).down);
+    }
   }
   const row = (key: keyof Figures, label: string, unit: string): Row => {
     const [ours, upstream, limit, s5cmd] = Object.values(runs).map((all) =>
@@ -76,6 +80,15 @@ async function measureCase(lab: Lab, near: BenchStore, each: Case): Promise<Row[
   return [
     row('up', 'up', 's'),
     row('down', 'down', 's'),
+    ...(floors.length > 0
+      ? [
+          {
+            ...row('down', 'down, by a bare Node script', 's'),
+            ours: median(floors),
+            target: undefined,
+          },
+        ]
+      : []),
     ...(each.targets?.memory ? [row('memory', 'most private memory of `wait`', 'MiB')] : []),
     ...(each.targets?.size ? [row('size', 'stored size', 'MiB')] : []),
   ];

@@ -38,6 +38,29 @@ export const byRclone: Peer = (store, path, key) => {
 
 /** With its defaults. */
 export const byS5cmd: Peer = async (store, path, key) => {
+  const s5cmd = await s5cmdFor(store);
+  const copy = (from: string, to: string) => () => s5cmd('cp', from, to);
+  const url = `s3://${store.bucket}/${key}`;
+  return statSync(path).isDirectory()
+    ? timeBothWays(copy(`${path}/`, `${url}/`), copy(`${url}/*`, `${COPY}/`))
+    : timeBothWays(copy(path, url), copy(url, COPY));
+};
+
+/** Only the way down is Node's, and only for one file over TLS. */
+export const byBareNode: Peer = async (store, path, key) => {
+  const s5cmd = await s5cmdFor(store);
+  const url = `s3://${store.bucket}/${key}`;
+  const signed = (await s5cmd('presign', url)).trim();
+  const words = [signed, String(statSync(path).size), String(store.certFile), COPY];
+  const script = join(import.meta.dirname, 'bare-download.js');
+  return timeBothWays(
+    () => s5cmd('cp', path, url),
+    () => run(store, process.execPath, ['--use-openssl-ca', script, ...words], {}),
+    path,
+  );
+};
+
+async function s5cmdFor(store: BenchStore): Promise<(...args: string[]) => Promise<string>> {
   const program = await s5cmdProgram();
   const env = {
     AWS_ACCESS_KEY_ID: store.user,
@@ -45,13 +68,9 @@ export const byS5cmd: Peer = async (store, path, key) => {
     AWS_REGION: 'us-east-1',
     AWS_EC2_METADATA_DISABLED: 'true',
   };
-  const copy = (from: string, to: string) => () =>
-    run(store, program, ['--endpoint-url', urlOf(store), '--log', 'error', 'cp', from, to], env);
-  const url = `s3://${store.bucket}/${key}`;
-  return statSync(path).isDirectory()
-    ? timeBothWays(copy(`${path}/`, `${url}/`), copy(`${url}/*`, `${COPY}/`))
-    : timeBothWays(copy(path, url), copy(url, COPY));
-};
+  return (...args) =>
+    run(store, program, ['--endpoint-url', urlOf(store), '--log', 'error', ...args], env);
+}
 
 export async function createBucket(store: BenchStore): Promise<void> {
   await rclone(store, 'mkdir', remote(store, ''));
@@ -68,6 +87,7 @@ export async function deleteStored(store: BenchStore, prefix: string): Promise<v
 async function timeBothWays(
   up: () => Promise<unknown>,
   down: () => Promise<unknown>,
+  original?: string,
 ): ReturnType<Peer> {
   const seconds = async (work: () => Promise<unknown>): Promise<number> => {
     const start = performance.now();
@@ -75,7 +95,9 @@ async function timeBothWays(
     return (performance.now() - start) / 1000;
   };
   try {
-    return { up: await seconds(up), down: await seconds(down) };
+    const times = { up: await seconds(up), down: await seconds(down) };
+    if (original) await promisify(execFile)('cmp', [original, COPY]);
+    return times;
   } finally {
     rmSync(COPY, { recursive: true, force: true });
   }

@@ -41,6 +41,8 @@ export async function bundle(platform: string): Promise<Bundle> {
     entryPoints: [MAIN],
     format: 'esm',
     splitting: true,
+    // As CommonJS, AWS's signer would load all of the SDK's core in every pod that uses S3.
+    mainFields: ['module', 'main'],
     outdir: folder,
     write: false,
     metafile: true,

@@ -39,6 +39,8 @@ interface Deferred {
 
 const TURN_MS = 50;
 const MOST_LINKS = 40;
+/** Each spares a walk down from the root, and takes a descriptor. */
+const MOST_PINNED = 8;
 /** On Windows a name with one of these, or one that ends in a dot or a space, means another file. */
 const WINDOWS_SYNTAX = /[\\:]|[. ]$/;
 
@@ -71,7 +73,8 @@ export class NewTree implements Disposable {
   private readonly access: Access;
   private readonly folders = new Map<Name, Deferred>();
   private readonly symlinks = new Map<Name, { target: string; modified: number }>();
-  private last: { name: Name; folder: Pinned } | undefined;
+  /** The folder last entered, after some of those that it is in. */
+  private readonly entered: { name: Name; folder: Pinned }[] = [];
 
   /** Only the last part of `root` may be within a step's reach. */
   constructor(root: string, access: Access) {
@@ -140,7 +143,7 @@ export class NewTree implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    this.last?.folder[Symbol.dispose]();
+    for (const { folder } of this.entered.splice(0)) folder[Symbol.dispose]();
     this.root[Symbol.dispose]();
   }
 
@@ -233,11 +236,15 @@ export class NewTree implements Disposable {
 
   /** Makes the folder if need be. It stays pinned until another is entered. */
   private enter(name: Name): Pinned {
-    if (name === this.last?.name) return this.last.folder;
+    const { entered } = this;
+    const kept = entered.findLastIndex((each) => `${name}/`.startsWith(`${each.name}/`));
+    for (const { folder } of entered.splice(kept + 1)) folder[Symbol.dispose]();
+    const nearest = entered.at(-1) ?? { name: '', folder: this.root };
+    if (name === nearest.name) return nearest.folder;
     try {
-      const folder = pinFolder(this.root.path, bytesOf(name), true);
-      this.last?.folder[Symbol.dispose]();
-      this.last = { name, folder };
+      const rest = name.slice(nearest.name.length).replace(/^\//, '');
+      const folder = pinFolder(nearest.folder.path, bytesOf(rest), true);
+      if (entered.push({ name, folder }) > MOST_PINNED) entered.shift()?.folder[Symbol.dispose]();
       return folder;
     } catch (error) {
       if (!hasErrno(error, 'ENOTDIR')) throw error;

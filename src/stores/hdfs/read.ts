@@ -1,4 +1,4 @@
-import { crc32 } from 'node:zlib';
+import { crc32 } from '../../base/codecs.ts';
 import { messageOf } from '../../base/errors.ts';
 import { delimited, encode, Message } from '../../base/protobuf.ts';
 import { NetworkError } from '../../net/network-error.ts';

@@ -1,4 +1,4 @@
-import { crc32 } from 'node:zlib';
+import { crc32 } from '../../base/codecs.ts';
 import type { Payload } from '../../net/message.ts';
 import type { Wire } from './connection.ts';
 import type { Block, DataAccess } from './datanode.ts';
