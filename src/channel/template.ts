@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { ownEnvironment } from '../base/environment.ts';
 import { reasonOf } from '../base/errors.ts';
 import { parseJson } from '../base/json.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
@@ -35,7 +36,7 @@ export function emissaryTemplateText(paths: Paths, variable: string): string {
  * rewrite the file. The variable is out of their reach.
  */
 export function keepTemplateInVariable(paths: Paths): void {
-  if ((process.env[VARIABLE] ?? '') !== '') return;
+  if (ownEnvironment(VARIABLE) !== '') return;
   const content = sharedVolume(paths).read(templateFile(paths), LARGEST_VARIABLE_BYTES);
   if (content.kind === 'content') process.env[KEPT_VARIABLE] = content.bytes.toString();
 }

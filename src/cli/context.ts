@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { ownEnvironment as env } from '../base/environment.ts';
 import type { Log } from '../base/log.ts';
 import { createLog } from '../base/log.ts';
 import type { ConnectionFlags } from '../kube/connection.ts';
@@ -15,10 +16,6 @@ export interface Context extends Place {
   connectionFlags: ConnectionFlags;
   /** The log flags, to pass on to another command of ours. */
   logFlags: string[];
-}
-
-export function env(name: string): string {
-  return process.env[name] ?? '';
 }
 
 /** For errors that come before the flags are known. */

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { ownEnvironment } from '../base/environment.ts';
 import { STILL_RUNNING } from '../osspecific/host.ts';
 import { Children, END_WITH_PARENT } from '../osspecific/linux/children.ts';
 import { explainFailedStart } from '../osspecific/linux/locate.ts';
@@ -13,7 +14,7 @@ import { FULL_PROGRAM_VARIABLE, LAUNCHER_VARIABLE } from '../pod/programs.ts';
 
 /** The words that start this installation's Node program. Empty for the lone copy in a user's container. */
 export function findFullProgram(paths: Paths): string[] {
-  const named = process.env[FULL_PROGRAM_VARIABLE] ?? '';
+  const named = ownEnvironment(FULL_PROGRAM_VARIABLE);
   const path = named === '' ? `${dirname(dirname(process.execPath))}/libexec/argoexec` : named;
   if (existsSync(path)) return [path];
   const copy = portableCopy(paths);

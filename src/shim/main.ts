@@ -1,5 +1,6 @@
 // The static program: what runs in users' images, and the start of `init` and `supervisor`.
 // It starts the Node program for all the rest.
+import { ownEnvironment as env } from '../base/environment.ts';
 import { quote } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { createLog } from '../base/log.ts';
@@ -98,10 +99,6 @@ function describeSelf(line: CommandLine): number {
   else if (line.command === 'version') console.log(`argoexec: v${VERSION}`);
   else throw new Error(`${quote(line.command)} is not a command of this small copy of argoexec`);
   return 0;
-}
-
-function env(name: string): string {
-  return process.env[name] ?? '';
 }
 
 process.exit(main());

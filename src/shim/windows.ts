@@ -1,4 +1,5 @@
 // The small program that runs in users' images on Windows. `init` is the Node program's work there.
+import { ownEnvironment as env } from '../base/environment.ts';
 import { quote } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { createLog } from '../base/log.ts';
@@ -60,10 +61,6 @@ function run({ command, operands }: CommandLine, paths: Paths, log: Log): number
   const access = { signs: shimMeans.signs, loadSyscalls: () => shimMeans.sys, listProcesses };
   killOnWindows(parseKillOrder(words[0] ?? '', words[1] ?? ''), place, access);
   return 0;
-}
-
-function env(name: string): string {
-  return process.env[name] ?? '';
 }
 
 // Windows reads a signed 32-bit code back as unsigned.
