@@ -85,6 +85,8 @@ export class Peer {
   private readonly signs: LifeSigns;
   private readonly isWait: boolean;
   private wasSeenAlive = false;
+  /** NaN until it is published. It never changes after that. */
+  private exitCode = NaN;
 
   constructor(paths: Paths, name: string, signs: LifeSigns, observer: string) {
     this.name = name;
@@ -96,11 +98,12 @@ export class Peer {
   }
 
   state(): ContainerState {
+    if (!Number.isNaN(this.exitCode)) return { phase: 'exited', exitCode: this.exitCode };
     // In the emissary's order: it holds the sign, starts, publishes the code and drops the sign.
     const hasStarted = this.shared.has(`${this.folder}/started`);
     const isDead = hasStarted && this.sign() === 'dropped';
-    const exitCode = parseInteger(this.shared.text(`${this.folder}/exitcode`).trim());
-    if (!Number.isNaN(exitCode)) return { phase: 'exited', exitCode };
+    this.exitCode = parseInteger(this.shared.text(`${this.folder}/exitcode`).trim());
+    if (!Number.isNaN(this.exitCode)) return this.state();
     if (!hasStarted) return { phase: 'pending', exitCode: 0 };
     return { phase: isDead ? 'lost' : 'running', exitCode: 0 };
   }
