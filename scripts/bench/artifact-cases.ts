@@ -13,7 +13,7 @@ export interface Case {
   /** For `init` and `wait`. */
   limits?: { cpu?: string; memory: string };
   /** Where upstream would run out of memory within `limits`. */
-  upstreamLimits?: Case['limits'];
+  upstreamMemory?: Record<'up' | 'down', string>;
   skipsUpstream?: boolean;
   /** Adds a row for the least that Node's TLS allows on the way down. */
   showsFloor?: boolean;
@@ -73,7 +73,7 @@ const CASES: Case[] = [
     sample: csv,
     isPacked: true,
     limits: { cpu: '500m', memory: '512Mi' },
-    upstreamLimits: { cpu: '500m', memory: '2Gi' },
+    upstreamMemory: { up: '4Gi', down: '1Gi' },
     targets: { up: 1 / 3, down: 0.4 },
   },
   {

@@ -1,5 +1,6 @@
 // An artifact goes up in one whole pod and down in another, from a path that is not on a volume.
 // "Up" runs from the command's end to the exit of `wait`, and "down" is the life of `init`.
+import { IMAGE } from '../../test/support/cluster/api.ts';
 import { startPod } from '../../test/support/cluster/pods.ts';
 import { containerOf, shell, stepPod } from '../../test/support/cluster/step-pod.ts';
 import type { Case } from './artifact-cases.ts';
@@ -35,11 +36,12 @@ export function podsFor(
     ...locationIn(store, key),
     ...(!each.isPacked && { archive: { none: {} } }),
   };
-  const run = async (template: object): Promise<Ended> => {
+  const run = async (way: 'up' | 'down', template: object): Promise<Ended> => {
+    const memory = image === IMAGE ? undefined : each.upstreamMemory?.[way];
     const options = {
       name: `step-${crypto.randomUUID().slice(0, 8)}`,
       image,
-      executor: { resources: { limits: each.limits } },
+      executor: { resources: { limits: memory ? { ...each.limits, memory } : each.limits } },
     };
     const pod = stepPod(template, options);
     // Not in the template, so to the executor this is a path of the container itself.
@@ -54,14 +56,14 @@ export function podsFor(
   const compare = ['files', 'tree'].includes(each.sample.kind) ? 'diff -rq' : 'cmp';
   return {
     up: async () => {
-      const { lives, ...rest } = await run({
+      const { lives, ...rest } = await run('up', {
         container: shell(`sleep ${COMMAND_SECONDS}`),
         outputs: { artifacts: [{ ...artifact, path: '/sample/data' }] },
       });
       return { ...rest, seconds: (lives.wait.exit - lives.main.start) / 1000 - COMMAND_SECONDS };
     },
     down: async () => {
-      const { lives, ...rest } = await run({
+      const { lives, ...rest } = await run('down', {
         container: shell(`${compare} /in /sample/data`),
         inputs: { artifacts: [{ ...artifact, path: '/in' }] },
       });

@@ -51,9 +51,8 @@ async function measureCase(lab: Lab, near: BenchStore, each: Case): Promise<Row[
   for (let round = 0; round < (each.isHuge ? 1 : ROUNDS); round++) {
     runs.ours.push(await withKey(near, (key) => byPods(lab, each, IMAGE, store, key)));
     if (upstreamImage) {
-      const roomy = { ...each, limits: each.upstreamLimits ?? each.limits };
       runs.upstream.push(
-        await withKey(near, (key) => byPods(lab, roomy, upstreamImage, store, key)),
+        await withKey(near, (key) => byPods(lab, each, upstreamImage, store, key)),
       );
     }
     if (each.isPacked || each.isHuge) continue;

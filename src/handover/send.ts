@@ -241,7 +241,6 @@ export class Sender {
       // This fails where pipes don't cross between containers, as under gVisor.
       const pipe = pipes.openForWriting(files.pipe);
       const deflates = this.wait.artifact(index) === DEFLATE && this.around.hasWholeCore();
-      if (deflates) this.around.log.debug('deflating an artifact for wait', { index });
       if (pipe >= 0) unsent = this.pump(encoder, pipes, pipe, deflates);
     }
     if ((encoder.isDone && unsent.length === 0) || this.wait.artifact(index) === DONE) return;
@@ -258,6 +257,7 @@ export class Sender {
 
   /** Closes the pipe, and gives what was encoded but not written. */
   private pump(encoder: TreeEncoder, pipes: Pipes, pipe: number, deflates: boolean): Buffer {
+    if (deflates) this.around.log.debug('deflating an artifact for wait', {});
     const buffer = Buffer.alloc(deflates ? DEFLATED_PIECE_BYTES : PIECE_BYTES);
     const packed = Buffer.alloc(deflates ? buffer.length : 0);
     const nextPiece = (): Buffer => {

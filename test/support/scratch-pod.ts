@@ -77,3 +77,16 @@ export async function scratchPod(
   if (init) expect(await pod.init().ended).toMatchObject({ code: 0 });
   return pod;
 }
+
+/** Starts `wait` as if it had this CPU limit, and leaves the other for emissaries to find. */
+export async function waitWithCores(pod, ofWait, ofOthers) {
+  const limit = (cores) =>
+    pod.write('sys/fs/cgroup/cpu.max', `${cores === Infinity ? 'max' : cores * 1e5} 100000`);
+  const beat = () => pod.read('var/run/argo/handover/wait');
+  pod.write('sys/fs/cgroup/cgroup.controllers', 'cpu');
+  limit(ofWait);
+  const [before, wait] = [beat(), pod.wait()];
+  await eventually('a beat of wait', () => beat() !== before);
+  limit(ofOthers);
+  return wait;
+}

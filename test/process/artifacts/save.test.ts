@@ -2,7 +2,8 @@ import { chmodSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { load } from '../../support/archives.ts';
-import { eventually, needsRoot } from '../../support/process.ts';
+import { needsRoot } from '../../support/process.ts';
+import { waitWithCores } from '../../support/scratch-pod.ts';
 import { artifactNames, NONE, outputs, storeSteps } from '../../support/store-step.ts';
 import { MIB, noise } from '../../support/stores/context.ts';
 import { isComplete } from '../../support/task-result.ts';
@@ -40,14 +41,13 @@ describe.concurrent('output artifacts', () => {
     expect([loaded, await pod.untar('step/rows.tgz')]).toEqual([true, { rows }]);
   });
 
-  const [HALF, NO_LIMIT] = ['50000 100000', 'max 100000'];
   const deflaters = {
-    'the emissary, if only wait is short of CPU': [HALF, NO_LIMIT, {}, true],
-    'wait, if both are short': [HALF, HALF, {}, false],
-    'wait, if it has a core': ['100000 100000', NO_LIMIT, {}, false],
+    'the emissary, if only wait is short of CPU': [0.5, Infinity, {}, true],
+    'wait, if both are short': [0.5, 0.5, {}, false],
+    'wait, if it has a core': [1, Infinity, {}, false],
     'wait, at any other level': [
-      HALF,
-      NO_LIMIT,
+      0.5,
+      Infinity,
       { archive: { tar: { compressionLevel: 9 } } },
       false,
     ],
@@ -58,12 +58,7 @@ describe.concurrent('output artifacts', () => {
     const rows = Array.from({ length: 200_000 }, (_, row) => `${row},${row ** 2}\n`).join('');
     const files = { 'out/a': 'small', 'out/b': rows, 'out/c': 'small', 'out/d': rows.slice(9) };
     for (const [name, text] of Object.entries(files)) pod.write(name, text);
-    pod.write('sys/fs/cgroup/cgroup.controllers', 'cpu');
-    pod.write('sys/fs/cgroup/cpu.max', ofWait);
-    const before = pod.read('var/run/argo/handover/wait');
-    const wait = pod.wait();
-    await eventually('a beat of wait', () => pod.read('var/run/argo/handover/wait') !== before);
-    pod.write('sys/fs/cgroup/cpu.max', ofMain);
+    const wait = await waitWithCores(pod, ofWait, ofMain);
     const main = await pod.sh('true', { flags: ['--loglevel', 'debug'] }).ended;
     expect([(await wait.ended).code, main.stderr.includes('deflating')]).toEqual([0, byEmissary]);
     expect(await pod.untar('step/out.tgz')).toEqual(files);

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { WAIT_SILENCE_MS } from '../../../src/handover/protocol.ts';
 import { refuse } from '../../support/fake-api.ts';
 import { eventually } from '../../support/process.ts';
+import { waitWithCores } from '../../support/scratch-pod.ts';
 import { FOREVER, untilFile } from '../../support/scripts.ts';
 import { artifactNames, NONE, outputs, storeSteps } from '../../support/store-step.ts';
 import { MIB, noise, sumOf } from '../../support/stores/context.ts';
@@ -218,6 +219,24 @@ describe.concurrent('an upload', () => {
     uploads.release();
     expect(await wait.exited).toBe(0);
     expect(sumOf(await pod.bytes('step/big'))).toBe(sumOf(noise(100 * MIB)));
+  });
+
+  test('does the same while the emissary deflates for wait', async (t) => {
+    const pod = await step(t, () => outputs({ name: 'big', path: 'big' }));
+    const text = noise(60 * MIB).toString('hex');
+    pod.write('big', text);
+    const uploads = holdUploads(pod);
+    const wait = await waitWithCores(pod, 0.5, Infinity);
+    const main = pod.sh('true', { flags: ['--loglevel', 'debug'] });
+    await uploads.reached;
+    const node = Number(readFileSync(`/proc/${wait.pid}/task/${wait.pid}/children`, 'utf8'));
+    process.kill(node, 'SIGSTOP');
+    expect((await main.ended).stderr).toContain('deflating');
+    expect(pod.has('var/run/argo/outputs/artifact-0')).toBe(true);
+    process.kill(node, 'SIGCONT');
+    uploads.release();
+    expect(await wait.exited).toBe(0);
+    expect(sumOf((await pod.untar('step/big.tgz')).big)).toBe(sumOf(text));
   });
 
   test('goes through a file if wait starts only after main has given it up', async (t) => {
