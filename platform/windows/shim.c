@@ -166,6 +166,19 @@ char *unicode_get_variables(void) {
   return text;
 }
 
+// Gives the length that it wrote, or with too little room the size that it needs, or 0 if unset.
+DWORD unicode_get_variable(const char *name, char *into, DWORD size) {
+  static wchar_t wide_name[LONGEST];
+  DWORD room = GetEnvironmentVariableW(widen(name, wide_name), NULL, 0);
+  wchar_t *value = room ? calloc(room, sizeof *value) : NULL;
+  if (!value) return 0;
+  GetEnvironmentVariableW(wide_name, value, room);
+  DWORD needed = narrow(value, NULL, 0);
+  DWORD answer = needed > size ? needed : (DWORD)narrow(value, into, size) - 1;
+  free(value);
+  return answer;
+}
+
 BOOL unicode_set_variable(const char *name, const char *value) {
   static wchar_t wide_name[LONGEST], wide_value[LONGEST];
   return SetEnvironmentVariableW(widen(name, wide_name), value ? widen(value, wide_value) : NULL);

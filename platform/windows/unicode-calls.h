@@ -30,6 +30,7 @@ struct unicode_entry *unicode_readdir(Listing *listing);
 int unicode_closedir(Listing *listing);
 char *unicode_getcwd(char *into, int size);
 char *unicode_get_variables(void);
+DWORD unicode_get_variable(const char *name, char *into, DWORD size);
 BOOL unicode_set_variable(const char *name, const char *value);
 
 #ifndef OWN_CALLS
@@ -55,5 +56,6 @@ BOOL unicode_set_variable(const char *name, const char *value);
 #undef GetEnvironmentStringsA
 #define GetEnvironmentStringsA unicode_get_variables
 #define FreeEnvironmentStringsA free
+#define GetEnvironmentVariableA unicode_get_variable
 #define SetEnvironmentVariableA unicode_set_variable
 #endif
