@@ -23,7 +23,7 @@ export function parseDuration(subject: string, text: string): number {
     let end = at + countDigits(text, at);
     if (text.charAt(end) === '.') end += 1 + countDigits(text, end + 1);
     const amount = end === at ? NaN : Number(text.slice(at, end));
-    const rest = text.slice(end);
+    const rest = text.slice(end).toLowerCase();
     const unit = UNITS.find((candidate) => rest.startsWith(candidate.name));
     if (unit === undefined || !Number.isFinite(amount)) {
       throw new Error(`${subject}: ${quote(text)} is not a duration such as 500ms, 30s or 1h15m`);

@@ -1,28 +1,11 @@
 import type { Environment } from '../base/environment.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
-import {
-  EXPLAIN,
-  GRACE_VARIABLE,
-  MASK_SECRETS,
-  PAUSE_ON_FAILURE,
-  PREFLIGHT,
-  SIDECAR_LOGS,
-  STATS,
-  STDERR_MESSAGE,
-} from '../pod/settings.ts';
+import { GRACE_VARIABLE, SETTINGS, variableOf } from '../pod/settings.ts';
 
 /** The emissary needs these, and controllers may set them on executor containers alone. */
-const SHARED = [
-  STDERR_MESSAGE,
-  SIDECAR_LOGS,
-  EXPLAIN,
-  STATS,
-  PREFLIGHT,
-  MASK_SECRETS,
-  PAUSE_ON_FAILURE,
-]
-  .map(({ variable }) => variable)
+const SHARED = SETTINGS.filter(({ scope }) => scope === 'emissary')
+  .map(({ name }) => variableOf(name))
   .concat([GRACE_VARIABLE]);
 
 export function shareSettings(paths: Paths, env: Environment): void {
@@ -39,7 +22,7 @@ export function shareSettings(paths: Paths, env: Environment): void {
 /** A container's own variable wins over a shared one, except where it has to agree with `wait`. */
 export function withSharedSettings(paths: Paths, env: Environment): Environment {
   return (name) =>
-    (env(name) === '' || name === PREFLIGHT.variable) && SHARED.includes(name)
+    (env(name) === '' || name === variableOf('preflight')) && SHARED.includes(name)
       ? sharedVolume(paths).text(settingFile(paths, name))
       : env(name);
 }

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { parseDuration } from '../base/duration.ts';
 import type { Environment } from '../base/environment.ts';
-import { readDurationMs } from '../base/environment.ts';
 import { field, isPresent } from '../base/json.ts';
 import { promiseToComplete } from '../channel/reporter.ts';
 import { Api } from '../kube/api.ts';
@@ -9,6 +8,7 @@ import { connect } from '../kube/connect.ts';
 import type { ConnectionSettings } from '../kube/connection.ts';
 import { system } from '../osspecific/system.ts';
 import { EXIT_NO_POD_NAME, ExitError } from '../pod/exit-codes.ts';
+import { readTimeoutMs } from '../pod/settings.ts';
 import type { Template } from '../pod/template.ts';
 import { withAnnotationFallback } from '../taskresult/annotations.ts';
 import type { Identity } from '../taskresult/report.ts';
@@ -18,7 +18,6 @@ import { apiWriter } from '../taskresult/writer.ts';
 import type { Context } from './context.ts';
 
 const DEFAULT_REQUEST_LIMIT_MS = 15_000;
-const DEFAULT_RETRY_LIMIT_MS = 10 * 60_000;
 
 export async function openApi(context: Context): Promise<Api> {
   return new Api(await connect(readConnectionSettings(context)), readRequestLimitMs(context));
@@ -48,7 +47,7 @@ export function readRequestLimitMs({ connectionFlags }: Context): number {
 }
 
 export function readRetryLimitMs(env: Environment): number {
-  return readDurationMs(env, 'ARGOEXEC_API_RETRY_TIMEOUT', DEFAULT_RETRY_LIMIT_MS);
+  return readTimeoutMs(env, 'api-retry-timeout');
 }
 
 export function readIdentity(env: Environment): Identity {

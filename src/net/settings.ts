@@ -1,6 +1,6 @@
 import { delimiter } from 'node:path';
 import type { Environment } from '../base/environment.ts';
-import { readDurationMs } from '../base/environment.ts';
+import { readTimeoutMs, settingOf } from '../pod/settings.ts';
 
 /** What the pod's variables say about every connection. */
 export interface NetworkSettings {
@@ -30,7 +30,7 @@ export const DEFAULT_STALL_MS = 30_000;
 
 /** For stores and their credentials. */
 export function readNetworkSettings(env: Environment): NetworkSettings {
-  const stallMs = readDurationMs(env, 'ARGOEXEC_STORE_STALL_TIMEOUT', 0) || undefined;
+  const stallMs = readTimeoutMs(env, 'store-stall-timeout') || undefined;
   return { ...readProxiesAndRoots(env), stallMs };
 }
 
@@ -43,7 +43,7 @@ export function readProxiesAndRoots(env: Environment): NetworkSettings {
       https: either('HTTPS_PROXY'),
       exempt: either('NO_PROXY').toLowerCase().split(','),
     },
-    trustedRedirects: env('ARGOEXEC_TRUSTED_REDIRECTS').toLowerCase().split(','),
+    trustedRedirects: settingOf(env, 'trusted-redirects').text.toLowerCase().split(','),
     roots: {
       file: env('SSL_CERT_FILE'),
       folders: env('SSL_CERT_DIR').split(delimiter).filter(Boolean),

@@ -1,24 +1,26 @@
 // The annotations `argoexec-ts/NAME.OPTION`, where NAME is that of an artifact.
-import { parseDuration } from '../base/duration.ts';
-import { quote } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
-import { field, scalarTextOf } from '../base/json.ts';
+import type { Typed } from './annotations.ts';
+import { annotationOf, readChoice, readFlag, readInterval, refusal } from './annotations.ts';
+import { partsOf, readInnerGlobs, readList } from './lists.ts';
 
-export const ANNOTATION_PREFIX = 'argoexec-ts/';
 export const INPUT_OPTIONS = ['include', 'exclude'];
-export const OUTPUT_OPTIONS = INPUT_OPTIONS.concat([
+export const OUTPUT_OPTIONS = [
+  'include',
+  'exclude',
   'checkpoint',
   'checkpoint-key',
+  'checkpoint-marker',
+  'checkpoint-exclude',
   'when',
   'empty-folders',
   'storage-class',
   'tags',
   'content-type',
-]);
+];
 
 /** The most that S3 and Azure take. */
 const MOST_TAGS = 10;
-const SHORTEST_INTERVAL_MS = 100;
 
 /** A text that is not given is empty. */
 export interface ArtifactOptions {
@@ -28,6 +30,8 @@ export interface ArtifactOptions {
   /** 0 unless the artifact is a checkpoint. */
   checkpointMs: number;
   checkpointKey: string;
+  checkpointMarker: string[];
+  checkpointExclude: string[];
   when: 'always' | 'success' | 'failure';
   keepsEmptyFolders: boolean;
   storageClass: string;
@@ -40,20 +44,15 @@ export interface Tag {
   value: string;
 }
 
-/** What an annotation says, and how an error names it. */
-export interface Annotation {
-  subject: string;
-  text: string;
-}
-
 export function readArtifactOptions(template: Json, artifact: string): ArtifactOptions {
-  const option = (name: string): Annotation =>
-    annotationOf(template, `${ANNOTATION_PREFIX}${artifact}.${name}`);
+  const option = (name: string): Typed => annotationOf(template, `${artifact}.${name}`);
   return {
-    include: readGlobs(option('include')),
-    exclude: readGlobs(option('exclude')),
+    include: readInnerGlobs(option('include')),
+    exclude: readInnerGlobs(option('exclude')),
     checkpointMs: readInterval(option('checkpoint')),
     checkpointKey: readKey(option('checkpoint-key')),
+    checkpointMarker: readInnerGlobs(option('checkpoint-marker')),
+    checkpointExclude: readInnerGlobs(option('checkpoint-exclude')),
     when: readWhen(option('when')),
     keepsEmptyFolders: readFlag(option('empty-folders')),
     storageClass: readHeader(option('storage-class'), '', 'a storage class such as STANDARD_IA'),
@@ -62,36 +61,13 @@ export function readArtifactOptions(template: Json, artifact: string): ArtifactO
   };
 }
 
-export function annotationsOf(template: Json): Json {
-  return field(field(template, 'metadata'), 'annotations');
+function readWhen(typed: Typed): 'always' | 'success' | 'failure' {
+  const when = readChoice(typed, ['always', 'success', 'failure']);
+  return when === 'success' ? 'success' : when === 'failure' ? 'failure' : 'always';
 }
 
-export function annotationOf(template: Json, key: string): Annotation {
-  const text = scalarTextOf(field(annotationsOf(template), key)).trim();
-  return { subject: `annotation ${key}`, text };
-}
-
-/** 0 stands for never. */
-export function readInterval({ subject, text }: Annotation): number {
-  const ms = text === '' ? 0 : parseDuration(subject, text);
-  if (ms > 0 && ms < SHORTEST_INTERVAL_MS) throw refusal(subject, text, 'is shorter than 100ms');
-  return ms;
-}
-
-export function readFlag(annotation: Annotation): boolean {
-  if (['', 'true', 'false'].includes(annotation.text)) return annotation.text === 'true';
-  throw refusal(annotation.subject, annotation.text, 'is neither true nor false');
-}
-
-function readWhen({ subject, text }: Annotation): 'always' | 'success' | 'failure' {
-  if (text === 'success') return 'success';
-  if (text === 'failure') return 'failure';
-  if (text === '' || text === 'always') return 'always';
-  throw refusal(subject, text, 'is none of success, failure and always');
-}
-
-function readKey({ subject, text }: Annotation): string {
-  const parts = text.split('/').filter((part) => part !== '' && part !== '.');
+function readKey({ subject, text }: Typed): string {
+  const parts = partsOf(text);
   if (text.includes('{{')) throw refusal(subject, text, 'has a tag that was not substituted');
   if (text !== '' && (parts.length === 0 || parts.includes('..') || text.includes('://'))) {
     throw refusal(subject, text, 'is not a key such as checkpoints/my-model');
@@ -100,7 +76,7 @@ function readKey({ subject, text }: Annotation): string {
 }
 
 /** It goes into a request's header. */
-function readHeader({ subject, text }: Annotation, needed: string, wanted: string): string {
+function readHeader({ subject, text }: Typed, needed: string, wanted: string): string {
   let isPlain = true;
   for (let at = 0; at < text.length; at++) {
     if (text.charCodeAt(at) < 0x20 || text.charCodeAt(at) > 0x7e) isPlain = false;
@@ -109,9 +85,10 @@ function readHeader({ subject, text }: Annotation, needed: string, wanted: strin
   throw refusal(subject, text, `is not ${wanted}`);
 }
 
-function readTags({ subject, text }: Annotation): Tag[] {
+function readTags(typed: Typed): Tag[] {
+  const subject = typed.subject;
   const tags: Tag[] = [];
-  for (const item of splitList(text)) {
+  for (const item of readList(typed)) {
     const equals = item.indexOf('=');
     if (equals < 1) throw refusal(subject, item, 'is not a tag such as team=vision');
     const name = item.slice(0, equals).trim();
@@ -120,35 +97,4 @@ function readTags({ subject, text }: Annotation): Tag[] {
   }
   if (tags.length > MOST_TAGS) throw new Error(`${subject}: an object takes ${MOST_TAGS} tags`);
   return tags;
-}
-
-function readGlobs({ subject, text }: Annotation): string[] {
-  return splitList(text).map((glob) => {
-    const parts = glob.split('/').filter((part) => part !== '' && part !== '.');
-    const fault = faultOfGlob(glob, parts);
-    if (fault !== '') throw refusal(subject, glob, fault);
-    return parts.join('/');
-  });
-}
-
-function faultOfGlob(glob: string, parts: string[]): string {
-  if (glob.startsWith('/') || parts.includes('..') || parts.length === 0) {
-    return "must name something inside the artifact, relative to the artifact's path";
-  }
-  if (glob.includes('{') || glob.includes('}')) return 'has braces; list each glob by itself';
-  if (glob.includes('\\')) return 'has a backslash; separate folders with /';
-  if (glob.startsWith('!')) return 'is negated; use include and exclude';
-  if (glob.startsWith('"') || glob.startsWith("'")) return 'is in quotes; leave them out';
-  const isOpen = parts.some((part) => part.lastIndexOf('[') > part.lastIndexOf(']'));
-  return isOpen ? 'has a [ without a ]' : '';
-}
-
-/** A YAML block may put each item on a line of its own. */
-function splitList(text: string): string[] {
-  const items = text.split('\n').join(',').split(',');
-  return items.map((item) => item.trim()).filter((item) => item !== '');
-}
-
-function refusal(subject: string, text: string, fault: string): Error {
-  return new Error(`${subject}: ${quote(text)} ${fault}`);
 }

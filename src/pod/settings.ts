@@ -1,129 +1,126 @@
+import { parseDuration } from '../base/duration.ts';
 import type { Environment } from '../base/environment.ts';
 import { parseInteger } from '../base/numbers.ts';
-import type { Annotation } from './artifact-options.ts';
-import { annotationOf, readFlag, readInterval } from './artifact-options.ts';
+import type { Typed } from './annotations.ts';
+import { annotationOf, readChoice, readFlag, readInterval } from './annotations.ts';
+import { readList } from './lists.ts';
 import type { Template } from './template.ts';
 
-/** An opt-in feature, set for the cluster by a variable or for one template by an annotation. */
-export interface Switch {
-  variable: string;
-  annotation: string;
+export interface Setting {
+  name: string;
+  /**
+   * All can be set by a variable. Those of a `step` have an annotation too, which wins, and
+   * those of the `emissary` are also passed on to the user's containers.
+   */
+  scope: 'executor' | 'step' | 'emissary';
+  fallback: string;
 }
 
-export const GRACE_VARIABLE = 'ARGO_TERMINATION_GRACE_PERIOD_SECONDS';
-export const STDERR_MESSAGE: Switch = {
-  variable: 'ARGOEXEC_STDERR_MESSAGE',
-  annotation: 'argoexec-ts/stderr-message',
-};
-export const SIDECAR_LOGS: Switch = {
-  variable: 'ARGOEXEC_ARCHIVE_SIDECAR_LOGS',
-  annotation: 'argoexec-ts/archive-sidecar-logs',
-};
-const EXECUTOR_LOGS: Switch = {
-  variable: 'ARGOEXEC_ARCHIVE_EXECUTOR_LOGS',
-  annotation: 'argoexec-ts/archive-executor-logs',
-};
-const OPTIONAL_LOGS: Switch = {
-  variable: 'ARGOEXEC_IGNORE_LOG_ERRORS',
-  annotation: 'argoexec-ts/ignore-log-errors',
-};
-const STRICT_OUTPUTS: Switch = {
-  variable: 'ARGOEXEC_STRICT_OUTPUTS',
-  annotation: 'argoexec-ts/strict-outputs',
-};
-export const SYNC_LOGS: Switch = {
-  variable: 'ARGOEXEC_SYNC_LOGS',
-  annotation: 'argoexec-ts/sync-logs',
-};
-const RESOURCE_WATCH: Switch = {
-  variable: 'ARGOEXEC_RESOURCE_WATCH',
-  annotation: 'argoexec-ts/resource-watch',
-};
-export const EXPLAIN: Switch = { variable: 'ARGOEXEC_EXPLAIN', annotation: 'argoexec-ts/explain' };
-export const STATS: Switch = { variable: 'ARGOEXEC_STATS', annotation: 'argoexec-ts/stats' };
-export const PREFLIGHT: Switch = {
-  variable: 'ARGOEXEC_PREFLIGHT',
-  annotation: 'argoexec-ts/preflight',
-};
-export const MASK_SECRETS: Switch = {
-  variable: 'ARGOEXEC_MASK_SECRETS',
-  annotation: 'argoexec-ts/mask-secrets',
-};
-export const PAUSE_ON_FAILURE: Switch = {
-  variable: 'ARGOEXEC_PAUSE_ON_FAILURE',
-  annotation: 'argoexec-ts/pause-on-failure',
-};
-/** An annotation of ours that is neither here nor an artifact's option gets a warning. */
-export const SWITCHES = [
-  STDERR_MESSAGE,
-  SIDECAR_LOGS,
-  EXECUTOR_LOGS,
-  OPTIONAL_LOGS,
-  STRICT_OUTPUTS,
-  SYNC_LOGS,
-  RESOURCE_WATCH,
-  EXPLAIN,
-  STATS,
-  PREFLIGHT,
-  MASK_SECRETS,
-  PAUSE_ON_FAILURE,
+/** Every setting of ours. docs/settings.md has a row for each. */
+export const SETTINGS: Setting[] = [
+  { name: 'stderr-message', scope: 'emissary', fallback: 'false' },
+  { name: 'archive-sidecar-logs', scope: 'emissary', fallback: 'false' },
+  { name: 'explain', scope: 'emissary', fallback: 'true' },
+  { name: 'finishes-on-stop', scope: 'emissary', fallback: 'false' },
+  { name: 'stats', scope: 'emissary', fallback: 'false' },
+  { name: 'preflight', scope: 'emissary', fallback: 'false' },
+  { name: 'pause-on-failure', scope: 'emissary', fallback: '' },
+  { name: 'mask-secrets', scope: 'emissary', fallback: 'false' },
+  { name: 'mask-variables', scope: 'emissary', fallback: '' },
+  { name: 'archive-executor-logs', scope: 'step', fallback: 'false' },
+  { name: 'ignore-log-errors', scope: 'step', fallback: 'false' },
+  { name: 'sync-logs', scope: 'step', fallback: '' },
+  { name: 'resource-watch', scope: 'emissary', fallback: 'false' },
+  { name: 'resource-logs', scope: 'emissary', fallback: 'false' },
+  { name: 'resource-on-stop', scope: 'emissary', fallback: 'keep' },
+  { name: 'resource-reattach', scope: 'emissary', fallback: 'false' },
+  { name: 'api-retry-timeout', scope: 'executor', fallback: '10m' },
+  { name: 'store-retry-timeout', scope: 'executor', fallback: '90s' },
+  { name: 'store-stall-timeout', scope: 'executor', fallback: '0' },
+  { name: 'store-verify-downloads', scope: 'executor', fallback: 'true' },
+  { name: 'trusted-redirects', scope: 'executor', fallback: '' },
+  { name: 'git-clone-in-place', scope: 'executor', fallback: 'false' },
+  { name: 'windows-full-copy', scope: 'executor', fallback: 'false' },
 ];
 
-/** The opt-in features of one step. */
+export const GRACE_VARIABLE = 'ARGO_TERMINATION_GRACE_PERIOD_SECONDS';
+const DEFAULT_GRACE_SECONDS = 30;
+
+/** The settings of one step. */
 export interface Features {
   stderrMessage: boolean;
   sidecarLogs: boolean;
   executorLogs: boolean;
   optionalLogs: boolean;
-  /** Whether a file that is written over while it is read fails its output. */
-  strictOutputs: boolean;
   /** 0 unless logs are saved while the command runs. */
   syncLogsMs: number;
   resourceWatch: boolean;
-  /** The one that is on by default. */
+  resourceLogs: boolean;
+  deletesResourceOnStop: boolean;
+  resourceReattach: boolean;
   explain: boolean;
+  /** Whether the command's exit code 0 is a success even after it was told to stop. */
+  finishesOnStop: boolean;
   stats: boolean;
   preflight: boolean;
   maskSecrets: boolean;
+  /** Globs of variables' names. */
+  maskVariables: string[];
   /** 0 unless a failed command's container stays. */
   pauseOnFailureMs: number;
 }
 
-const DEFAULT_GRACE_SECONDS = 30;
-
 export function readFeatures(env: Environment, template: Template): Features {
-  return {
-    stderrMessage: isOn(STDERR_MESSAGE, env, template),
-    sidecarLogs: isOn(SIDECAR_LOGS, env, template) && template.archivesLogs,
-    executorLogs: isOn(EXECUTOR_LOGS, env, template) && template.archivesLogs,
-    optionalLogs: isOn(OPTIONAL_LOGS, env, template),
-    strictOutputs: isOn(STRICT_OUTPUTS, env, template),
-    resourceWatch: isOn(RESOURCE_WATCH, env, template),
-    syncLogsMs: readInterval(settingOf(SYNC_LOGS, env, template)),
-    explain: settingOf(EXPLAIN, env, template).text === '' || isOn(EXPLAIN, env, template),
-    // A resource or data template has no command of the user's, and may have no `wait`.
-    stats: isOn(STATS, env, template) && !template.runsExecutor,
-    preflight: isOn(PREFLIGHT, env, template) && !template.runsExecutor,
-    maskSecrets: isOn(MASK_SECRETS, env, template),
-    pauseOnFailureMs: template.runsExecutor
-      ? 0
-      : readInterval(settingOf(PAUSE_ON_FAILURE, env, template)),
+  const typed = (name: string): Typed => {
+    const annotated = annotationOf(template.json, name);
+    return annotated.text === '' ? settingOf(env, name) : annotated;
   };
+  const isOn = (name: string): boolean => readFlag(typed(name));
+  // A resource or data template has no command of the user's, and may have no `wait`.
+  const hasCommand = !template.runsExecutor;
+  return {
+    stderrMessage: isOn('stderr-message'),
+    sidecarLogs: isOn('archive-sidecar-logs') && template.archivesLogs,
+    executorLogs: isOn('archive-executor-logs') && template.archivesLogs,
+    optionalLogs: isOn('ignore-log-errors'),
+    syncLogsMs: readInterval(typed('sync-logs')),
+    resourceWatch: isOn('resource-watch'),
+    resourceLogs: isOn('resource-logs'),
+    deletesResourceOnStop: readChoice(typed('resource-on-stop'), ['keep', 'delete']) === 'delete',
+    resourceReattach: isOn('resource-reattach'),
+    explain: isOn('explain'),
+    finishesOnStop: isOn('finishes-on-stop'),
+    stats: isOn('stats') && hasCommand,
+    preflight: isOn('preflight') && hasCommand,
+    maskSecrets: isOn('mask-secrets'),
+    maskVariables: readList(typed('mask-variables')),
+    pauseOnFailureMs: hasCommand ? readInterval(typed('pause-on-failure')) : 0,
+  };
+}
+
+export function variableOf(name: string): string {
+  return `ARGOEXEC_${name.toUpperCase().split('-').join('_')}`;
+}
+
+/** What a setting's variable says, or else its default. */
+export function settingOf(env: Environment, name: string): Typed {
+  const setting = SETTINGS.find((each) => each.name === name);
+  if (setting === undefined) throw new Error(`there is no setting ${name}`);
+  const text = env(variableOf(name)).trim();
+  return { subject: variableOf(name), text: text === '' ? setting.fallback : text };
+}
+
+export function isSwitchedOn(env: Environment, name: string): boolean {
+  return readFlag(settingOf(env, name));
+}
+
+export function readTimeoutMs(env: Environment, name: string): number {
+  const { subject, text } = settingOf(env, name);
+  return parseDuration(subject, text);
 }
 
 /** A malformed value counts as none, as it does for Argo's executor. */
 export function readGraceMs(env: Environment): number {
   const seconds = parseInteger(env(GRACE_VARIABLE));
   return (seconds > 0 ? seconds : DEFAULT_GRACE_SECONDS) * 1000;
-}
-
-function isOn(feature: Switch, env: Environment, template: Template): boolean {
-  return readFlag(settingOf(feature, env, template));
-}
-
-/** The annotation wins over the variable. */
-function settingOf(feature: Switch, env: Environment, template: Template): Annotation {
-  const annotated = annotationOf(template.json, feature.annotation);
-  const variable = { subject: feature.variable, text: env(feature.variable).trim() };
-  return annotated.text === '' ? variable : annotated;
 }

@@ -10,6 +10,7 @@ import { readArtifactOptions } from './artifact-options.ts';
 export const MAIN = 'main';
 export const WAIT = 'wait';
 
+const OTHER_RETRY_FIELDS = ['.exitCode', '.status', '.duration'];
 const PROBES = ['livenessProbe', 'readinessProbe', 'startupProbe'];
 
 /** What the executor needs of a step's template. */
@@ -32,6 +33,9 @@ export interface Template {
   archivesLogs: boolean;
   /** Whether the command of `main` is argoexec itself, which completes the task result. */
   runsExecutor: boolean;
+  isDaemon: boolean;
+  /** Whether its retry expression reads the node's message, which we must then add nothing to. */
+  retryReadsMessage: boolean;
 }
 
 export interface Member {
@@ -66,7 +70,8 @@ export function readTemplate(json: Json): Template {
   const outputs = field(json, 'outputs');
   const runsExecutor = isPresent(field(json, 'resource')) || isPresent(field(json, 'data'));
   const artifacts = readArtifacts(json, outputs);
-  const mayLinger = !runsExecutor && !flagOf(field(json, 'daemon'));
+  const isDaemon = flagOf(field(json, 'daemon'));
+  const mayLinger = !runsExecutor && !isDaemon;
   const only: Member = { name: MAIN, dependencies: [], mayLinger: mayLinger && !isProbed(body) };
   const mains = isPresent(set) ? readMembers(set, mayLinger) : [only];
   return {
@@ -86,7 +91,15 @@ export function readTemplate(json: Json): Template {
     outputArtifacts: artifacts.filter(() => !runsExecutor),
     archivesLogs: flagOf(field(field(json, 'archiveLocation'), 'archiveLogs')),
     runsExecutor,
+    isDaemon,
+    retryReadsMessage: readsMessage(textOf(field(field(json, 'retryStrategy'), 'expression'))),
   };
+}
+
+/** Any use of `lastRetry` but for its other fields may reach the message. */
+export function readsMessage(expression: string): boolean {
+  const uses = expression.split('lastRetry').slice(1);
+  return uses.some((use) => !OTHER_RETRY_FIELDS.some((name) => use.startsWith(name)));
 }
 
 export function mainNames(template: Template): string[] {

@@ -1,9 +1,8 @@
 import type { Environment } from '../base/environment.ts';
-import { readDurationMs } from '../base/environment.ts';
-import { quote } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { parseInteger } from '../base/numbers.ts';
 import { readNetworkSettings } from '../net/settings.ts';
+import { isSwitchedOn, readTimeoutMs } from '../pod/settings.ts';
 import type { StoreContext, StoreSettings } from './store.ts';
 
 /** Reads the stores' settings. Stores that are opened with one context share their credentials. */
@@ -28,21 +27,15 @@ export function readStoreSettings(env: Environment, log: Log): StoreSettings {
     git: {
       variables: Object.fromEntries(inherited.map((name) => [name, env(name)])),
       knownHosts: env('SSH_KNOWN_HOSTS'),
-      clonesInPlace: env('ARGOEXEC_GIT_CLONE_IN_PLACE') === 'true',
+      clonesInPlace: isSwitchedOn(env, 'git-clone-in-place'),
     },
-    retryMs: readDurationMs(env, 'ARGOEXEC_STORE_RETRY_TIMEOUT', 90_000),
+    retryMs: readTimeoutMs(env, 'store-retry-timeout'),
     network: readNetworkSettings(env),
     s3PartSize: partMib && partMib * 2 ** 20,
     s3Parallelism: tuning('ARTIFACT_S3_UPLOAD_THREADS', 1, Infinity) ?? 8,
-    verifiesDownloads: readSwitch(env, 'ARGOEXEC_STORE_VERIFY_DOWNLOADS'),
+    verifiesDownloads: isSwitchedOn(env, 'store-verify-downloads'),
     gcsEmulator: env('STORAGE_EMULATOR_HOST'),
   };
-}
-
-function readSwitch(env: Environment, name: string): boolean {
-  const text = env(name).trim().toLowerCase();
-  if (['', 'true', 'false'].includes(text)) return text !== 'false';
-  throw new Error(`${name} must be true or false, and is ${quote(env(name))}`);
 }
 
 /** For a context that wasn't made by `createStoreContext`. */

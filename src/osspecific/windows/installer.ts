@@ -1,12 +1,12 @@
 import { copyFileSync, linkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import type { Environment } from '../../base/environment.ts';
 import { reasonOf } from '../../base/errors.ts';
+import { isSwitchedOn } from '../../pod/settings.ts';
 import { embeddedFile } from '../assets.ts';
 import type { Installer } from '../host.ts';
 
 export function windowsInstaller(env: Environment): Installer {
-  const installSelf =
-    env('ARGOEXEC_WINDOWS_FULL_COPY') === 'true' ? installFullProgram : installShim;
+  const installSelf = isSwitchedOn(env, 'windows-full-copy') ? installFullProgram : installShim;
   // A sign's holder makes its file.
   return { prepareSign: () => 0, installSelf };
 }

@@ -1,11 +1,7 @@
 import { keysOf } from '../../base/json.ts';
-import {
-  ANNOTATION_PREFIX,
-  annotationsOf,
-  INPUT_OPTIONS,
-  OUTPUT_OPTIONS,
-} from '../../pod/artifact-options.ts';
-import { SYNC_LOGS, SWITCHES } from '../../pod/settings.ts';
+import { ANNOTATION_PREFIX, annotationsOf } from '../../pod/annotations.ts';
+import { INPUT_OPTIONS, OUTPUT_OPTIONS } from '../../pod/artifact-options.ts';
+import { SETTINGS } from '../../pod/settings.ts';
 import type { Template } from '../../pod/template.ts';
 import type { Step } from '../step.ts';
 
@@ -17,8 +13,9 @@ export function warnOfIdleAnnotations({ template, log }: Step): void {
 }
 
 function faultOf(annotation: string, template: Template): string | undefined {
-  if (annotation === SYNC_LOGS.annotation && !template.archivesLogs) return 'archiveLogs is off';
-  if (SWITCHES.some((each) => each.annotation === annotation)) return undefined;
+  const setting = SETTINGS.find((each) => ANNOTATION_PREFIX + each.name === annotation);
+  if (setting?.name === 'sync-logs' && !template.archivesLogs) return 'archiveLogs is off';
+  if (setting && setting.scope !== 'executor') return undefined;
   const [, name, option = ''] = /^[^/]*\/(?:(.*)\.)?(.*)$/s.exec(annotation) ?? [];
   if (name === undefined) {
     const isOption = OUTPUT_OPTIONS.includes(option);

@@ -52,7 +52,7 @@ export function startUploads(
   const [slots, largeSlots] = [new Limiter(ARTIFACTS_AT_ONCE), new Limiter(LARGE_AT_ONCE)];
   const around: Surroundings = {
     log,
-    isStrict: features.strictOutputs,
+    isStrict: false,
     onReported: () => report(all.flatMap(({ reported }) => reported ?? [])),
     admit: async ({ bytes }) => (bytes > LARGE_BYTES ? largeSlots.take() : new DisposableStack()),
   };

@@ -1,7 +1,5 @@
-import { readFileSync, globSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { readArtifactOptions } from '../../../src/pod/artifact-options.ts';
-import { SWITCHES } from '../../../src/pod/settings.ts';
 import { annotated } from '../../support/checkpoints.ts';
 
 const read = (option, text) =>
@@ -15,9 +13,42 @@ test.for(['x/*.pt,y', '\uFEFF x/*.pt , y ,', './x//*.pt\r\ny/\r\n'])(
 );
 
 test.for([
+  '*.env *.pem',
+  '- *.env\n- *.pem',
+  '# keys\r\n- "*.env"\r\n- \'*.pem\'\r\n',
+  '["*.env", "*.pem"]',
+  '[\n  "*.env",\n  "*.pem"\n]',
+  '[*.env, *.pem]',
+  '*.{env,pem}',
+  '{*.env, *.{pem}}',
+])('%j is understood as it was meant', (text) => {
+  expect(read('exclude', text).exclude).toEqual(['*.env', '*.pem']);
+});
+
+test('a glob keeps its character classes, and in quotes its spaces', () => {
+  const text = '[ab]*.[c,h], "my docs/*", it\'s';
+  expect(read('include', text).include).toEqual(['[ab]*.[c,h]', 'my docs/*', "it's"]);
+});
+
+test('letter case counts in no word or duration', () => {
+  expect(read('when', 'Failure').when).toBe('failure');
+  expect(read('empty-folders', 'TRUE').keepsEmptyFolders).toBe(true);
+  expect(read('checkpoint', '1M30S').checkpointMs).toBe(90_000);
+});
+
+test.for([
   ['include', '/tmp/x', 'relative to'],
   ['include', 'a/../b', 'relative to'],
-  ['exclude', '*.{a,b}', 'braces'],
+  ['exclude', '*.{a,b', 'without its partner'],
+  ['exclude', 'key.pem id_rsa', 'one glob or several'],
+  ['exclude', '.env *.pem', 'one glob or several'],
+  ['exclude', '*.env;*.pem', 'one glob or several'],
+  ['exclude', '*.pem # keys', 'one glob or several'],
+  ['exclude', '"*.env *.pem"', 'one glob or several'],
+  ['exclude', '"*.env, *.pem"', 'comma in quotes'],
+  ['exclude', '\u201c*.pem\u201d', 'stray quote'],
+  ['exclude', '{{inputs.parameters.x}}', 'not substituted'],
+  ['exclude', '{a,b}'.repeat(40), 'more than 1000'],
   ['exclude', '!a', 'negated'],
   ['exclude', 'a[', 'without a ]'],
   ['checkpoint', 'true', 'not a duration'],
@@ -33,14 +64,4 @@ test.for([
 ])('%s: %j is refused by name', ([option, text, cause]) => {
   expect(() => read(option, text)).toThrow(`annotation argoexec-ts/a.${option}: `);
   expect(() => read(option, text)).toThrow(cause);
-});
-
-test("each of a template's annotations is known, so that none is taken for misspelt", () => {
-  const sources = globSync('src/{pod,wait,emissary,init,templates}/**/*.ts').map((file) =>
-    readFileSync(file, 'utf8'),
-  );
-  const named = sources.flatMap(
-    (text) => text.match(/(?<=annotation: ')argoexec-ts\/[\w-]+/g) ?? [],
-  );
-  expect(SWITCHES.map(({ annotation }) => annotation).sort()).toEqual(named.sort());
 });
