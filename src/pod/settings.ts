@@ -34,6 +34,7 @@ export const SETTINGS: Setting[] = [
   { name: 'resource-logs', scope: 'emissary', fallback: 'false' },
   { name: 'resource-on-stop', scope: 'emissary', fallback: 'keep' },
   { name: 'resource-reattach', scope: 'emissary', fallback: 'false' },
+  { name: 'node-name', scope: 'executor', fallback: '' },
   { name: 'api-retry-timeout', scope: 'executor', fallback: '10m' },
   { name: 'store-retry-timeout', scope: 'executor', fallback: '90s' },
   { name: 'store-stall-timeout', scope: 'executor', fallback: '0' },
