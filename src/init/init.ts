@@ -6,7 +6,7 @@ import { prepareContainer } from '../channel/life.ts';
 import { leaveNote, POD_NAME } from '../channel/notes.ts';
 import { shareSettings } from '../channel/settings.ts';
 import { publishFailure, publishStatus, READY, RUNNING } from '../channel/status.ts';
-import { parseTemplate, templateFile, templateText } from '../channel/template.ts';
+import { parseTemplate, sealTemplate, templateFile, templateText } from '../channel/template.ts';
 import { reserveStates } from '../handover/protocol.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Installer } from '../osspecific/host.ts';
@@ -29,6 +29,7 @@ export interface InitSettings {
 export function runInit(env: Environment, paths: Paths, installer: Installer): Template {
   const settings = readInitSettings(env, paths);
   layOutPod(settings, paths, installer);
+  sealTemplate(settings.templateText, paths, env);
   installer.installSelf(`${paths.shared}/argoexec`);
   return settings.template;
 }

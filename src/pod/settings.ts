@@ -3,7 +3,7 @@ import type { Environment } from '../base/environment.ts';
 import { parseInteger } from '../base/numbers.ts';
 import type { Typed } from './annotations.ts';
 import { annotationOf, readChoice, readFlag, readInterval } from './annotations.ts';
-import { readList } from './lists.ts';
+import { readGlobs, readList } from './lists.ts';
 import type { Template } from './template.ts';
 
 export interface Setting {
@@ -39,6 +39,7 @@ export const SETTINGS: Setting[] = [
   { name: 'store-retry-timeout', scope: 'executor', fallback: '90s' },
   { name: 'store-stall-timeout', scope: 'executor', fallback: '0' },
   { name: 'store-verify-downloads', scope: 'executor', fallback: 'true' },
+  { name: 'template-key', scope: 'executor', fallback: '' },
   { name: 'trusted-redirects', scope: 'executor', fallback: '' },
   { name: 'git-clone-in-place', scope: 'executor', fallback: 'false' },
   { name: 'windows-full-copy', scope: 'executor', fallback: 'false' },
@@ -94,9 +95,19 @@ export function readFeatures(env: Environment, template: Template): Features {
     stats: isOn('stats') && hasCommand,
     preflight: isOn('preflight') && hasCommand,
     maskSecrets: isOn('mask-secrets'),
-    maskVariables: readList(typed('mask-variables')),
+    // A template can add to the cluster's, and take none away.
+    maskVariables: readNames(settingOf(env, 'mask-variables')).concat(
+      readNames(annotationOf(template.json, 'mask-variables')),
+    ),
     pauseOnFailureMs: hasCommand ? readInterval(typed('pause-on-failure')) : 0,
   };
+}
+
+/** No variable's name has a space or a `$`. */
+function readNames({ subject, text }: Typed): string[] {
+  const words = readList({ subject, text }).join(' ').split(' ');
+  const names = words.map((word) => (word.startsWith('$') ? word.slice(1) : word));
+  return readGlobs({ subject, text: names.join(',') });
 }
 
 export function variableOf(name: string): string {

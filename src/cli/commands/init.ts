@@ -1,5 +1,6 @@
 import { noteLoadingTime } from '../../channel/notes.ts';
 import { withArchivedCopy } from '../../channel/own-log.ts';
+import { sealTemplate } from '../../channel/template.ts';
 import { readInitSettings, runInit } from '../../init/init.ts';
 import type { Installer } from '../../osspecific/host.ts';
 import { system } from '../../osspecific/system.ts';
@@ -16,7 +17,7 @@ export async function init(context: Context): Promise<void> {
   using _span = await unlessShimDid(context, 'runInitContainer', (installer) =>
     runInit(env, paths, installer),
   );
-  const { template, features } = readInitSettings(env, paths);
+  const { template, templateText, features } = readInitSettings(env, paths);
   if (template.inputArtifacts.length === 0) return;
   const signal = listenForEnd(context, 'init');
   const log = features.executorLogs ? withArchivedCopy(context.log, paths, 'init') : context.log;
@@ -24,6 +25,8 @@ export async function init(context: Context): Promise<void> {
   const startedAt = performance.now();
   const stores = createStoreContext({ paths, env, log }, signal);
   await loadForInit(template, { ...stores, readConfigMap: configMapReader(context) });
+  // A store's Secret may have been renewed during a long download.
+  sealTemplate(templateText, paths, env);
   if (features.stats) noteLoadingTime(paths, startedAt);
 }
 

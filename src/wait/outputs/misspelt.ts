@@ -1,34 +1,25 @@
 import { keysOf } from '../../base/json.ts';
 import { ANNOTATION_PREFIX, annotationsOf } from '../../pod/annotations.ts';
-import { INPUT_OPTIONS, OUTPUT_OPTIONS } from '../../pod/artifact-options.ts';
-import { SETTINGS } from '../../pod/settings.ts';
 import type { Template } from '../../pod/template.ts';
 import type { Step } from '../step.ts';
 
+/** `init` has refused the unknown ones. These are known, and may come from `templateDefaults`. */
 export function warnOfIdleAnnotations({ template, log }: Step): void {
   for (const annotation of keysOf(annotationsOf(template.json))) {
-    const cause = annotation.startsWith(ANNOTATION_PREFIX) && faultOf(annotation, template);
+    if (!annotation.startsWith(ANNOTATION_PREFIX)) continue;
+    const cause = whyIdle(annotation.slice(ANNOTATION_PREFIX.length), template);
     if (cause) log.warn('an annotation has no effect', { annotation, cause });
   }
 }
 
-function faultOf(annotation: string, template: Template): string | undefined {
-  const setting = SETTINGS.find((each) => ANNOTATION_PREFIX + each.name === annotation);
-  if (setting?.name === 'sync-logs' && !template.archivesLogs) return 'archiveLogs is off';
-  if (setting && setting.scope !== 'executor') return undefined;
-  const [, name, option = ''] = /^[^/]*\/(?:(.*)\.)?(.*)$/s.exec(annotation) ?? [];
-  if (name === undefined) {
-    const isOption = OUTPUT_OPTIONS.includes(option);
-    return isOption ? `write ${ANNOTATION_PREFIX}NAME.${option}` : 'there is no such setting';
+function whyIdle(name: string, template: Template): string | undefined {
+  if (name === 'sync-logs' && !template.archivesLogs) return 'archiveLogs is off';
+  const [, artifact, option] = /^(.*)\.(.*)$/s.exec(name) ?? [];
+  if (artifact === undefined) return undefined;
+  if (template.inputArtifacts.length + template.outputArtifacts.length === 0) {
+    return 'the template has no artifacts';
   }
-  const output = template.outputArtifacts.find((each) => each.name === name);
-  if (!output && !template.inputArtifacts.some((each) => each.name === name)) {
-    return `the template has no artifact ${name}`;
-  }
-  const known = output ? OUTPUT_OPTIONS : INPUT_OPTIONS;
-  if (!known.includes(option)) {
-    return `the options of an ${output ? 'output' : 'input'} are ${known.join(', ')}`;
-  }
-  const isAlone = option === 'checkpoint-key' && output?.options.checkpointMs === 0;
-  return isAlone ? `it needs ${ANNOTATION_PREFIX}${name}.checkpoint` : undefined;
+  const output = template.outputArtifacts.find((each) => each.name === artifact);
+  const isAlone = option?.startsWith('checkpoint-') && output?.options.checkpointMs === 0;
+  return isAlone ? `it needs ${ANNOTATION_PREFIX}${artifact}.checkpoint` : undefined;
 }

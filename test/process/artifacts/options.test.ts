@@ -163,15 +163,8 @@ describe.concurrent('annotations', () => {
     expect(sent).toEqual([wanted, wanted]);
   });
 
-  test('that are misspelt are each named in a warning', async (t) => {
-    const keys = [
-      'out.exlude',
-      'uot.exclude',
-      'checkpoint',
-      'sync-log',
-      'sync-logs',
-      'out.checkpoint-key',
-    ];
+  test('that are known and have no effect are each named in a warning', async (t) => {
+    const keys = ['sync-logs', 'out.checkpoint-key'];
     const pod = await step(t, () => ({
       ...annotated({ ...Object.fromEntries(keys.map((key) => [key, '1s'])), 'out.when': 'always' }),
       ...outputs({ name: 'out', path: 'f' }),
@@ -183,6 +176,18 @@ describe.concurrent('annotations', () => {
         ([, key]) => key,
       ),
     ).toEqual(keys);
+  });
+
+  test('that are misspelt fail init, which suggests the nearest', async (t) => {
+    const templateFor = () => ({
+      ...annotated({ 'out.exlude': '*.pem' }),
+      ...outputs({ name: 'out', path: 'f' }),
+    });
+    const pod = await step(t, templateFor, { init: false });
+    expect([await pod.init().exited, pod.message('init')]).toEqual([
+      2,
+      'annotation "argoexec-ts/out.exlude" is unknown; did you mean argoexec-ts/out.exclude?',
+    ]);
   });
 
   test('with a bad value fail init', async (t) => {
