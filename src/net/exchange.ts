@@ -2,7 +2,8 @@ import { addAbortListener, on, setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { noteGarbage, release } from '../base/garbage.ts';
 import { timerDelay } from '../base/timers.ts';
-import type { Reply, Request } from './message.ts';
+import { connectionOf } from './connection.ts';
+import type { Connection, Reply, Request } from './message.ts';
 import { networkError, TIMED_OUT } from './network-error.ts';
 import { DEFAULT_STALL_MS } from './settings.ts';
 
@@ -22,6 +23,7 @@ export class Exchange {
   private readonly answer = Promise.withResolvers<IncomingMessage>();
   private readonly untilClosed = new DisposableStack();
   private stall: NodeJS.Timeout | undefined;
+  private connection: Connection | undefined;
   private isSending = true;
   private hasTimedOut = false;
 
@@ -44,6 +46,7 @@ export class Exchange {
       this.isSending = false;
       answer.resolve(response.on('close', () => outgoing.destroy()));
     });
+    outgoing.on('socket', (socket) => (this.connection = connectionOf(socket, outgoing)));
     outgoing.on('close', () => {
       this.untilClosed.dispose();
       if (!early) answer.reject(new Error('EOF'));
@@ -120,6 +123,7 @@ export class Exchange {
     return {
       status: response.statusCode ?? 0,
       statusText: response.statusMessage ?? '',
+      connection: this.connection,
       header: (name) => String(response.headers[name] ?? ''),
       headers: () => response.headersDistinct,
       [Symbol.asyncIterator]: () => this.chunksOf(response),

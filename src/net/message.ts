@@ -26,6 +26,13 @@ export interface Payload {
 /** Must be read or discarded. A chunk is valid only until the next is asked for. */
 export interface Body extends AsyncIterable<Buffer> {
   discard: () => void;
+  /** The same value for all answers that came over one connection. */
+  connection?: Connection | undefined;
+}
+
+export interface Connection {
+  /** No further request is sent over it. */
+  retire: () => void;
 }
 
 export interface Reply extends Body {

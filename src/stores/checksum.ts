@@ -15,6 +15,8 @@ export interface Checksum {
   partSizes?: number[];
   /** The store doesn't say whether it is of the parts or of the bytes, so either will do. */
   mayBeOfBytes?: boolean;
+  /** Nobody is known to have compared it with the bytes, so it may be stale or no such digest at all. */
+  isHint?: boolean;
 }
 
 const DIGEST_BYTES: Record<Algorithm, number> = {

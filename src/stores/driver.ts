@@ -13,6 +13,8 @@ export interface Driver {
   /** Whether a large object may be read as many ranges at once. */
   hasRanges: boolean;
   put: (key: string, content: Content, options: WriteOptions) => Promise<void>;
+  /** Tries a write that can't succeed. If it gives false, an upload is begun and aborted instead. */
+  probe?: (key: string, options: WriteOptions) => Promise<boolean>;
   /** Whether a second write to one key may succeed. The default is yes. */
   canReplace?: () => Promise<boolean>;
   multipart?: Multipart;
@@ -53,8 +55,6 @@ export interface Multipart {
   threshold?: number;
   /** How many parts of one object may be under way. With 1 they go in order. */
   parallelism: number;
-  /** Whether `begin` sends nothing, so that the store first hears of an upload with its first part. */
-  beginsUnasked?: boolean;
   /** `size` is the expected one. Undefined if the object has to go in one request after all. */
   begin: (
     key: string,

@@ -4,8 +4,16 @@ import { readChecksum } from './checksum.ts';
 
 const AMAZON_ALGORITHMS = ['crc32', 'crc32c', 'crc64nvme', 'sha1', 'sha256'] as const;
 
-/** Our note on an object whose store may keep no CRC. With it, the ETag of its parts can be checked. */
+/** Our note on an object in parts. With it, the ETag of its parts can be checked. */
 export const PART_SIZE_HEADER = 'x-amz-meta-argoexec-part-size';
+/** Our notes of a sum that was verified at the upload, where the store's own record doesn't tell. */
+export const OWN_CRC_HEADER = 'x-amz-meta-argoexec-crc32';
+export const OWN_MD5_HEADER = 'x-ms-meta-argoexec_md5';
+
+/** It has the size, since some programs keep an object's metadata when they change its bytes. */
+export function sumNote(sum: Buffer, size: number): string {
+  return `${sum.toString('hex')}-${size}`;
+}
 
 /** What an answer's headers say of the whole object, the cheapest first. */
 export function headerChecksums(reply: Reply, isS3: boolean): Checksum[] {
@@ -24,38 +32,62 @@ export function headerChecksums(reply: Reply, isS3: boolean): Checksum[] {
   // Azure keeps the MD5 that such a blob began with.
   const mayHaveGrown = /Append|Page/.test(header('x-ms-blob-type'));
   const md5 = header(status === 206 ? 'x-ms-blob-content-md5' : 'content-md5');
+  const [ownMd5] = noted(reply, OWN_MD5_HEADER, 'md5');
+  // For a range, they may be those of one part.
+  const amazon = isS3 && status === 200 ? amazonChecksums(reply) : [];
+  const tag = isS3 ? tagChecksum(reply, amazon.length > 0) : [];
   return [
-    // For a range, they may be those of one part.
-    ...(isS3 && status === 200 ? amazonChecksums(reply) : []),
+    ...amazon,
     ...google('crc32c'),
     ...(/^\d+$/.test(alibaba)
       ? readChecksum('crc64ecma', BigInt(alibaba).toString(16).padStart(16, '0'), 'hex')
       : []),
     ...google('md5'),
-    ...(mayHaveGrown ? [] : readChecksum('md5', md5, 'base64')),
+    // Azure stores whatever MD5 it is told.
+    ...readChecksum('md5', mayHaveGrown ? '' : md5, 'base64').map((each) => ({
+      ...each,
+      isHint: !ownMd5?.value.equals(each.value),
+    })),
     // Artifactory's and Nexus's.
-    ...readChecksum('sha1', header('x-checksum-sha1'), 'hex'),
-    ...(isS3 ? tagChecksum(reply) : []),
+    ...readChecksum('sha1', header('x-checksum-sha1'), 'hex').map((each) => ({
+      ...each,
+      isHint: true,
+    })),
+    ...tag,
+    // It only judges bytes that the ETag has called into doubt.
+    ...(tag.length > 0 ? noted(reply, OWN_CRC_HEADER, 'crc32') : []),
   ];
+}
+
+function noted(reply: Reply, name: string, algorithm: Algorithm): Checksum[] {
+  const [digest = '', size] = reply.header(name).split('-');
+  return size === objectSize(reply) ? readChecksum(algorithm, digest, 'hex') : [];
+}
+
+function objectSize({ header }: Reply): string {
+  return header('content-range').split('/')[1] ?? header('content-length');
 }
 
 function amazonChecksums({ header }: Reply): Checksum[] {
   const tagCount = /-(\d+)"?$/.exec(header('etag'))?.[1];
   const type = header('x-amz-checksum-type');
+  // A store works this out from the parts' sums, and RustFS has done so wrongly.
+  const isHint = tagCount !== undefined && !/^(AmazonS3|MinIO)/.test(header('server'));
   return AMAZON_ALGORITHMS.flatMap((algorithm) => {
     const [digest = '', count] = header(`x-amz-checksum-${algorithm}`).split('-');
     const found = readChecksum(algorithm, digest, 'base64');
-    if (count !== undefined || type === 'FULL_OBJECT' || algorithm === 'crc64nvme')
-      return counted(found, count);
+    if (count !== undefined) return counted(found, count);
+    if (type === 'FULL_OBJECT' || algorithm === 'crc64nvme')
+      return found.map((each) => ({ ...each, isHint }));
     // Garage gives both kinds in one form.
-    return counted(found, tagCount).map((each) => ({ ...each, mayBeOfBytes: type === '' }));
+    return counted(found, tagCount).map((each) => ({ ...each, isHint, mayBeOfBytes: type === '' }));
   });
 }
 
-/** S3's ETag is an MD5, but for the cases that its documentation lists. */
-function tagChecksum({ header }: Reply): Checksum[] {
+/** AWS's ETag is an MD5, but for the cases that it lists. Other stores' may only look like one. */
+function tagChecksum(reply: Reply, hasOtherSum: boolean): Checksum[] {
+  const { header } = reply;
   const [, digest = '', count] = /^"?([\da-f]{32})(?:-(\d+))?"?$/.exec(header('etag')) ?? [];
-  const objectSize = Number(header('content-length'));
   const encryption = header('x-amz-server-side-encryption');
   const isOpaque =
     encryption.includes('kms') ||
@@ -65,17 +97,21 @@ function tagChecksum({ header }: Reply): Checksum[] {
       'x-static-large-object',
       'x-object-manifest',
     ].some(header);
-  // Each store has its own way to the tag of several parts. These take the MD5 of the parts' MD5s.
+  if (isOpaque) return [];
+  const found = counted(readChecksum('md5', digest, 'hex'), count);
+  if (!count) return found.map((each) => ({ ...each, isHint: true }));
+  // Each store has its own way to the tag of several parts. Most take the MD5 of the parts' MD5s.
   // SeaweedFS does so only for parts that were sent to it, as ours are, and not for copied ones.
-  const isOurs = Math.ceil(objectSize / Number(header(PART_SIZE_HEADER))) === Number(count);
-  const isKnown =
-    header('server').startsWith('MinIO') ||
-    header('x-rgw-object-type') === 'Normal' ||
-    (isOurs && header('seaweed-x-amz-etag') !== '');
-  const joinsParts = header('server') === 'AmazonS3' || (isKnown && !encryption);
-  return isOpaque || (count && !joinsParts)
-    ? []
-    : counted(readChecksum('md5', digest, 'hex'), count);
+  const isOurs =
+    Math.ceil(Number(objectSize(reply)) / Number(header(PART_SIZE_HEADER))) === Number(count);
+  const isCeph = header('x-rgw-object-type') === 'Normal';
+  // The store has verified each of our parts. Beside another sum, only bytes that match neither fail.
+  if (isOurs && !encryption && (hasOtherSum || isCeph || header('seaweed-x-amz-etag') !== ''))
+    return found;
+  const isKnown = !encryption && (isCeph || header('server').startsWith('MinIO'));
+  return isKnown || header('server') === 'AmazonS3'
+    ? found.map((each) => ({ ...each, isHint: true }))
+    : [];
 }
 
 function counted(checksums: Checksum[], count: string | undefined): Checksum[] {

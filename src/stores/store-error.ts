@@ -16,7 +16,13 @@ const TRANSIENT_CODES = [
   'ThrottlingException',
   'IDPCommunicationError',
 ];
-const DAMAGE_CODES = ['BadDigest', 'InvalidDigest', 'Md5Mismatch', 'XAmzContentChecksumMismatch'];
+const DAMAGE_CODES = [
+  'BadDigest',
+  'InvalidDigest',
+  'Md5Mismatch',
+  'XAmzContentChecksumMismatch',
+  'XAmzContentSHA256Mismatch',
+];
 const EXPIRY_CODES = ['ExpiredToken', 'InvalidToken', 'TokenRefreshRequired', 'InvalidTokenId'];
 
 const CHECK_KEYS = 'check the credentials in the secrets that the artifact or its repository names';
@@ -53,6 +59,20 @@ export class StoreError extends HttpError {
   /** Newer credentials might help. */
   get isDenial(): boolean {
     return [401, 403].includes(this.status) || EXPIRY_CODES.includes(this.code);
+  }
+}
+
+/** A refusal of a write that may well succeed without its storage class and tags. */
+export class OptionRefused extends Error {
+  /** Undefined if the write had both, and the store didn't say which it minds. */
+  readonly option: 'storageClass' | 'tags' | undefined;
+
+  constructor(option: OptionRefused['option'], cause: StoreError) {
+    const names = { storageClass: 'storage class', tags: 'tags', both: 'storage class or tags' };
+    super(`the store refused a write with its ${names[option ?? 'both']}: ${cause.message}`, {
+      cause,
+    });
+    this.option = option;
   }
 }
 

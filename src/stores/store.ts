@@ -9,6 +9,8 @@ export interface StoredObject {
   key: string;
   /** Undefined if the store doesn't say. A listing's may be wrong: Swift lists large objects as empty. */
   size: number | undefined;
+  /** When it was last written, by the store's clock, since 1970. Some stores give whole seconds. */
+  modifiedMs?: number | undefined;
   /** Set by a store whose readers undo a gzip `Content-Encoding`. `size` is then undefined. */
   isEncoded?: boolean;
   /** Changes when the content does. */
@@ -67,8 +69,8 @@ export interface Store {
     size: number,
     options?: WriteOptions,
   ) => Promise<boolean>;
-  /** Throws what a write to `key` would, but makes no object. False if the store has no way to tell. */
-  probe: (key: string) => Promise<boolean>;
+  /** Throws what such a write would, but leaves nothing. False if the store has no way to tell. */
+  probe: (key: string, options?: WriteOptions) => Promise<boolean>;
   /** False if a second write to one key is known to be refused. It never fails. */
   canReplace: () => Promise<boolean>;
   /** A missing object is no error. */
@@ -89,7 +91,7 @@ export interface ExpectedSize {
   isExact: boolean;
 }
 
-/** A store ignores what it doesn't have. */
+/** A store ignores what it doesn't have. Its refusal of a class or of tags is an `OptionRefused`. */
 export interface WriteOptions {
   /** The default goes by the key's extension. */
   contentType?: string | undefined;
@@ -123,7 +125,7 @@ export interface StoreSettings {
   network: NetworkSettings;
   s3PartSize: number | undefined;
   s3Parallelism: number;
-  /** False for a store whose checksums are wrong, such as ETags that only look like an MD5. */
+  /** False where even the checksums that the store has verified are wrong. */
   verifiesDownloads: boolean;
   /** Stands in for Google's servers, unless it is empty. */
   gcsEmulator: string;

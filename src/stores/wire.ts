@@ -84,6 +84,15 @@ export function sizeOf(text: string): number | undefined {
   return /^\d+$/.test(text) ? Number(text) : undefined;
 }
 
+export function modifiedOf(reply: Reply): number | undefined {
+  return timeOf(reply.header('last-modified'));
+}
+
+/** Takes the dates of HTTP and of RFC 3339. */
+export function timeOf(text: string): number | undefined {
+  return Date.parse(text) || undefined;
+}
+
 /** A proxy that compresses makes a tag weak. */
 export function versionOf(reply: Reply): string | undefined {
   return reply.header('etag').replace(/^W\/|"/g, '') || undefined;
@@ -99,9 +108,8 @@ export function downloadOf(reply: Reply, version: string | undefined): Download 
   return { body: reply, start: +start, size: size === '*' ? undefined : Number(size), version };
 }
 
-/** Readers expect an encoded object to be decoded, but never an archive that is named as one. */
-export function isToDecode(key: string, encoding: string): boolean {
-  return encoding.toLowerCase() === 'gzip' && !/\.t?gz$/i.test(key);
+export function isGzipEncoding(encoding: string): boolean {
+  return encoding.toLowerCase() === 'gzip';
 }
 
 /** A store's own JSON. */

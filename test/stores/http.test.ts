@@ -37,6 +37,7 @@ describe('Artifactory', () => {
     hasFolders: false,
     partSize: MIB,
     root: '/artifactory/',
+    hasOnlyHints: true,
   });
 });
 

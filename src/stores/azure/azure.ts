@@ -2,7 +2,7 @@ import type { Reply } from '../../net/client.ts';
 import type { Session } from '../bucket/calls.ts';
 import { act, ask } from '../bucket/calls.ts';
 import type { Driver, Page } from '../driver.ts';
-import { headerChecksums } from '../header-checksums.ts';
+import { headerChecksums, OWN_MD5_HEADER, sumNote } from '../header-checksums.ts';
 import type { AzureLocation } from '../location-types.ts';
 import { rejectPage, unlessMissing } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
@@ -11,13 +11,15 @@ import {
   downloadOf,
   lengthOf,
   MIB,
+  modifiedOf,
+  timeOf,
   parseUrl,
   rangeHeader,
   sizeOf,
   versionOf,
 } from '../wire.ts';
 import { xmlElements, xmlText } from '../xml.ts';
-import { beginBlocks, blobHeaders, extendBlocks } from './blocks.ts';
+import { beginBlocks, blobHeaders, extendBlocks, probeBlocks } from './blocks.ts';
 import { openAzureSession } from './session.ts';
 
 /** How a hierarchical namespace shows a folder, and how Azure's own tools mark one in a flat one. */
@@ -38,6 +40,7 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
         key,
         size: lengthOf(reply),
         version: versionOf(reply),
+        modifiedMs: modifiedOf(reply),
         checksums: headerChecksums(reply, false),
       };
     },
@@ -52,6 +55,7 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
       const headers = {
         'x-ms-blob-type': 'BlockBlob',
         ...(isMarker ? { [FOLDER_HEADER]: 'true' } : blobHeaders(key, options)),
+        [OWN_MD5_HEADER]: sumNote(await content.digest('md5'), content.size),
       };
       await act(session, {
         method: 'PUT',
@@ -60,6 +64,7 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
         content,
       });
     },
+    probe: (key, options) => probeBlocks(session, key, options),
     canReplace: async () => session.mayOverwrite() && !(await isImmutable(session)),
     multipart: {
       partSize: 4 * MIB,
@@ -67,7 +72,6 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
       threshold: 256 * MIB,
       maxParts: 50_000,
       parallelism: 8,
-      beginsUnasked: true,
       begin: async (key, _size, options) => beginBlocks(session, key, options),
       extend: (key, size, options) => extendBlocks(session, key, size, options),
     },
@@ -125,6 +129,7 @@ async function listPage(session: Session, prefix: string, marker: string): Promi
     return {
       key: isMarker && !name.endsWith('/') ? `${name}/` : name,
       size: sizeOf(xmlText(blob, 'Content-Length')),
+      modifiedMs: timeOf(xmlText(blob, 'Last-Modified')),
     };
   });
   const next = xmlText(xml, 'NextMarker');

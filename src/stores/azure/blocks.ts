@@ -3,7 +3,8 @@ import type { Session } from '../bucket/calls.ts';
 import { act, ask } from '../bucket/calls.ts';
 import { contentTypeOf } from '../content-type.ts';
 import type { Upload } from '../driver.ts';
-import { unlessMissing } from '../store-error.ts';
+import { OWN_MD5_HEADER, sumNote } from '../header-checksums.ts';
+import { isRefusal, unlessMissing } from '../store-error.ts';
 import type { WriteOptions } from '../store.ts';
 import type { Headers } from '../wire.ts';
 import { givenHeaders, tagsText, textContent } from '../wire.ts';
@@ -13,6 +14,13 @@ import { element, textElement, xmlElements, xmlText } from '../xml.ts';
 const ID_BYTES = 64;
 /** A blob has room for 50,000. */
 const MOST_KEPT_BLOCKS = 40_000;
+/** The last is Azurite's. */
+const NO_SUCH_BLOCK = [
+  'InvalidBlockList',
+  'InvalidBlockId',
+  'InvalidBlobOrBlock',
+  'InvalidOperation',
+];
 
 /** For the request that makes a blob. */
 export function blobHeaders(key: string, options: WriteOptions): Headers {
@@ -43,19 +51,43 @@ export function beginBlocks(
       ));
       await act(session, { method: 'PUT', key, query: { comp: 'block', blockid }, content });
     },
-    complete: async () => {
-      const list = element(
-        'BlockList',
-        [...kept, ...ids].map((id) => textElement('Latest', id)).join(''),
-      );
-      const content = textContent(`<?xml version="1.0" encoding="utf-8"?>${list}`);
-      const sum = givenHeaders({ 'x-ms-blob-content-md5': whole?.copy().digest('base64') });
-      const headers = { ...blobHeaders(key, options), ...sum };
-      await act(session, { method: 'PUT', key, query: { comp: 'blocklist' }, headers, content });
+    complete: async (size) => {
+      const md5 = whole?.copy().digest();
+      const sums = md5 && {
+        'x-ms-blob-content-md5': md5.toString('base64'),
+        [OWN_MD5_HEADER]: sumNote(md5, size),
+      };
+      await commit(session, key, [...kept, ...ids], { ...blobHeaders(key, options), ...sums });
     },
     // There is no such call. Loose blocks are invisible, and Azure drops them after a week.
     abort: async () => {},
   };
+}
+
+/** Commits a block that was never sent. Azure looks at the rights and the headers before the list. */
+export async function probeBlocks(
+  session: Session,
+  key: string,
+  options: WriteOptions,
+): Promise<true> {
+  const id = randomBytes(ID_BYTES).toString('base64');
+  await commit(session, `${key}.preflight`, [id], blobHeaders(key, options)).catch(
+    (error: unknown) => {
+      if (!isRefusal(error) || !NO_SUCH_BLOCK.includes(error.code)) throw error;
+    },
+  );
+  return true;
+}
+
+async function commit(
+  session: Session,
+  key: string,
+  ids: string[],
+  headers: Headers,
+): Promise<void> {
+  const list = element('BlockList', ids.map((id) => textElement('Latest', id)).join(''));
+  const content = textContent(`<?xml version="1.0" encoding="utf-8"?>${list}`);
+  await act(session, { method: 'PUT', key, query: { comp: 'blocklist' }, headers, content });
 }
 
 export async function extendBlocks(

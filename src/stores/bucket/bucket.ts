@@ -1,10 +1,11 @@
 import type { Reply } from '../../net/client.ts';
+import { readChecksum } from '../checksum.ts';
 import { contentTypeOf } from '../content-type.ts';
 import type { Content, Multipart } from '../driver.ts';
-import { StoreError } from '../store-error.ts';
+import { isRefusal, StoreError } from '../store-error.ts';
 import type { WriteOptions } from '../store.ts';
 import type { Headers } from '../wire.ts';
-import { givenHeaders, tagsText } from '../wire.ts';
+import { givenHeaders, tagsText, versionOf } from '../wire.ts';
 import type { Call, Session } from './calls.ts';
 import { act, ask, Extension } from './calls.ts';
 
@@ -47,20 +48,37 @@ export function crcSupport(isTaken?: false): CrcSupport {
   return { onRead, onBytes, onBegin, isVerified: false };
 }
 
-/** Sends an object or a part, with a checksum that the store verifies. */
-export function sendBytes(bucket: Bucket, call: Call & { content: Content }): Promise<Reply> {
+/** Sends an object or a part, with a checksum that the store verifies. R2 refuses an MD5 beside a CRC. */
+export async function sendBytes(bucket: Bucket, call: Call & { content: Content }): Promise<Reply> {
   const { crc } = bucket;
-  return crc.onBytes.use(async (isOn) => {
+  const { content } = call;
+  let isUnconfirmed = false;
+  const reply = await crc.onBytes.use(async (isOn) => {
     if (!isOn) return act(bucket, call);
-    const sum = (await call.content.digest('crc32')).toString('base64');
-    const mayBeRefused = !crc.onBytes.isTaken && call.content.size > SOCKET_BYTES;
+    const sum = (await content.digest('crc32')).toString('base64');
+    const mayBeRefused = !crc.onBytes.isTaken && content.size > SOCKET_BYTES;
     const headers = {
       ...call.headers,
       [CRC_HEADER]: sum,
       ...(mayBeRefused && { expect: '100-continue' }),
     };
-    const reply = await act(bucket, { ...call, headers, isChecked: crc.isVerified });
-    crc.isVerified ||= reply.header(CRC_HEADER) === sum;
+    const answer = await act(bucket, {
+      ...call,
+      headers,
+      guard: crc.isVerified ? 'none' : 'sha256',
+    });
+    crc.isVerified ||= answer.header(CRC_HEADER) === sum;
+    isUnconfirmed = !crc.isVerified;
+    return answer;
+  });
+  if (!isUnconfirmed) return reply;
+  // The store ignores the CRC, and some ignore the signed SHA-256 too. An MD5 settles any doubt.
+  crc.onBytes.isTaken = false;
+  const [tag] = readChecksum('md5', versionOf(reply) ?? '', 'hex');
+  if (!tag || tag.value.equals(await content.digest('md5'))) return reply;
+  return act(bucket, call).catch((error: unknown) => {
+    // Such as where an object may be written only once.
+    if (!isRefusal(error)) throw error;
     return reply;
   });
 }

@@ -14,8 +14,8 @@ export interface Call {
   query?: Record<string, string>;
   headers?: Headers;
   content?: Content;
-  /** Leaves the MD5 out, such as where the headers have another checksum that the store verifies. */
-  isChecked?: boolean;
+  /** What the session adds for the store to check the content by. The default is `md5`. */
+  guard?: 'md5' | 'sha256' | 'none';
   isCleanUp?: boolean;
 }
 

@@ -1,6 +1,7 @@
 import type { Driver, Page } from '../driver.ts';
+import { OWN_CRC_HEADER, sumNote } from '../header-checksums.ts';
 import { unlessMissing } from '../store-error.ts';
-import { sizeOf } from '../wire.ts';
+import { sizeOf, timeOf } from '../wire.ts';
 import { xmlElements, xmlText } from '../xml.ts';
 import type { Bucket } from './bucket.ts';
 import { newHeaders, sendBytes } from './bucket.ts';
@@ -16,8 +17,11 @@ export function bucketDriver(bucket: Bucket): Driver {
     get: (key, start, end) => get(bucket, key, start, end),
     put: async (key, content, options) => {
       const headers = await newHeaders(bucket, key, options);
+      if (bucket.vendor === 'x-amz' && !bucket.crc.isVerified)
+        headers[OWN_CRC_HEADER] = sumNote(await content.digest('crc32'), content.size);
       await sendBytes(bucket, { method: 'PUT', key, headers, content });
     },
+    probe: async (key, options) => (await import('./probe.ts')).probe(bucket, key, options),
     canReplace: bucket.canReplace,
     multipart: {
       ...bucket.limits,
@@ -38,13 +42,15 @@ async function listPage(bucket: Bucket, prefix: string, token: string): Promise<
   };
   const xml = await ask(bucket, { method: 'GET', key: '', query }, 'ListBucketResult');
   const isEscaped = xmlText(xml, 'EncodingType') === 'url';
-  const objects = xmlElements(xml, 'Contents').map((entry) => {
-    const key = xmlText(entry, 'Key');
-    const size = sizeOf(xmlText(entry, 'Size'));
-    return { key: isEscaped ? decodeURIComponent(key.replaceAll('+', ' ')) : key, size };
-  });
+  const unescape = (text: string): string => (isEscaped ? decodeURIComponent(text) : text);
+  const objects = xmlElements(xml, 'Contents').map((entry) => ({
+    key: unescape(xmlText(entry, 'Key').replaceAll('+', isEscaped ? ' ' : '+')),
+    size: sizeOf(xmlText(entry, 'Size')),
+    modifiedMs: timeOf(xmlText(entry, 'LastModified')),
+  }));
   const isCut = xmlText(xml, 'IsTruncated') === 'true';
   const next = isCut ? xmlText(xml, 'NextContinuationToken') : '';
   if (isCut && next === '') throw new Error('the store cut a listing short and gave no way on');
-  return { objects, next };
+  // OSS escapes its token too, and S3 doesn't.
+  return { objects, next: bucket.vendor === 'x-oss' ? unescape(next) : next };
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Reply } from '../../net/client.ts';
 import type { Checksum } from '../checksum.ts';
+import type { CrcName } from '../crc.ts';
 import { isCrc, joinCrcs } from '../crc.ts';
 import type { Upload } from '../driver.ts';
 import { headerChecksums, PART_SIZE_HEADER } from '../header-checksums.ts';
@@ -12,11 +13,13 @@ import { lengthOf, MIB, textContent, versionOf } from '../wire.ts';
 import { element, textElement, xmlText } from '../xml.ts';
 import type { Bucket } from './bucket.ts';
 import { CRC_HEADER, newHeaders, sendBytes } from './bucket.ts';
+import type { Call } from './calls.ts';
 import { act, ask, readAnswer } from './calls.ts';
 import { head } from './read.ts';
 
 /** The store then keeps one CRC of the whole object, which ranges in any order can be checked by. */
 const WHOLE_CRC = { 'x-amz-checksum-algorithm': 'CRC32', 'x-amz-checksum-type': 'FULL_OBJECT' };
+const COMPLETED = 'CompleteMultipartUploadResult';
 const SMALLEST_PART = 5 * MIB;
 const LARGEST_COPY = 1024 * MIB;
 
@@ -36,8 +39,7 @@ export async function begin(
   partSize: number,
 ): Promise<Upload | undefined> {
   const headers = await newHeaders(bucket, key, options);
-  if (bucket.vendor === 'x-amz' && !bucket.crc.isVerified)
-    headers[PART_SIZE_HEADER] = String(partSize);
+  if (bucket.vendor === 'x-amz') headers[PART_SIZE_HEADER] = String(partSize);
   try {
     return await bucket.crc.onBegin.use(async (hasCrc) =>
       uploadOf(
@@ -80,7 +82,7 @@ export async function extend(
       };
       const query = { partNumber: String(receipts.length + 1), uploadId };
       // Ceph would compare the empty body's MD5 with the copied bytes.
-      const empty = { content: textContent(''), isChecked: true };
+      const empty = { content: textContent(''), guard: 'none' } as const;
       const copied = await ask(bucket, { method: 'PUT', key, query, headers, ...empty });
       const tag = xmlText(copied, 'ETag');
       if (tag === '') throw garbled('the answer names no part');
@@ -149,13 +151,11 @@ function uploadOf(
       );
       const content = textContent(element('CompleteMultipartUpload', parts.join('')));
       const headers = { 'content-type': 'application/xml', ...access };
+      const call: Call = { method: 'POST', key, query: { uploadId }, headers, content };
       try {
         attempts++;
-        await ask(
-          bucket,
-          { method: 'POST', key, query: { uploadId }, headers, content },
-          'CompleteMultipartUploadResult',
-        );
+        if (!hasCrc || !(await completeByCrc(bucket, call, receipts)))
+          await ask(bucket, call, COMPLETED);
       } catch (error) {
         // An earlier attempt may have succeeded, with only its answer lost.
         if (attempts === 1 || !isRefusal(error)) throw error;
@@ -167,6 +167,26 @@ function uploadOf(
   };
 }
 
+/** Has the store check the whole object's CRC. False if it refuses: the parts were checked all the same. */
+async function completeByCrc(bucket: Bucket, call: Call, receipts: Receipt[]): Promise<boolean> {
+  const headers = {
+    ...call.headers,
+    'x-amz-checksum-type': 'FULL_OBJECT',
+    [CRC_HEADER]: joined('crc32', receipts)?.toString('base64') ?? '',
+  };
+  try {
+    await ask(bucket, { ...call, headers, guard: 'sha256' }, COMPLETED);
+    return true;
+  } catch (error) {
+    if (
+      error instanceof StoreError &&
+      (error.isDamage || (isRefusal(error) && error.status !== 404))
+    )
+      return false;
+    throw error;
+  }
+}
+
 async function abort(bucket: Bucket, key: string, uploadId: string): Promise<void> {
   await unlessMissing(act(bucket, { method: 'DELETE', key, query: { uploadId }, isCleanUp: true }));
 }
@@ -176,15 +196,16 @@ function isMadeOf(object: Reply, receipts: Receipt[]): boolean {
   const tags = receipts.map(({ tag }) => Buffer.from(tag.replaceAll('"', ''), 'hex'));
   const tag = `${createHash('md5').update(Buffer.concat(tags)).digest('hex')}-${tags.length}`;
   if (tags.every(({ length }) => length === 16) && versionOf(object) === tag) return true;
-  return headerChecksums(object, true).some(({ algorithm, value }) => {
-    const pieces = receipts.flatMap(({ size, checksums }) => {
-      const own = checksums.find((each) => each.algorithm === algorithm);
-      return own ? [{ size, value: own.value }] : [];
-    });
-    return (
-      isCrc(algorithm) &&
-      pieces.length === receipts.length &&
-      joinCrcs(algorithm, pieces).equals(value)
-    );
+  return headerChecksums(object, true).some(
+    ({ algorithm, value }) => isCrc(algorithm) && joined(algorithm, receipts)?.equals(value),
+  );
+}
+
+/** Undefined unless each part has a CRC of this kind. */
+function joined(algorithm: CrcName, receipts: Receipt[]): Buffer | undefined {
+  const pieces = receipts.flatMap(({ size, checksums }) => {
+    const own = checksums.find((each) => each.algorithm === algorithm);
+    return own ? [{ size, value: own.value }] : [];
   });
+  return pieces.length === receipts.length ? joinCrcs(algorithm, pieces) : undefined;
 }

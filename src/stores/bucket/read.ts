@@ -4,7 +4,7 @@ import type { Download } from '../driver.ts';
 import { headerChecksums, PART_SIZE_HEADER } from '../header-checksums.ts';
 import { isRefusal, rejectPage, unlessMissing } from '../store-error.ts';
 import type { StoredObject } from '../store.ts';
-import { downloadOf, lengthOf, rangeHeader, versionOf } from '../wire.ts';
+import { downloadOf, lengthOf, modifiedOf, rangeHeader, versionOf } from '../wire.ts';
 import type { Bucket } from './bucket.ts';
 
 const WITH_CHECKSUM = { 'x-amz-checksum-mode': 'ENABLED' };
@@ -13,17 +13,25 @@ const HEADS_AT_ONCE = 8;
 export async function stat(bucket: Bucket, key: string): Promise<StoredObject | undefined> {
   const reply = await head(bucket, key);
   if (!reply) return undefined;
-  const object = { key, size: lengthOf(reply), version: versionOf(reply) };
+  const object = {
+    key,
+    size: lengthOf(reply),
+    version: versionOf(reply),
+    modifiedMs: modifiedOf(reply),
+  };
   const all = headerChecksums(reply, true);
-  const plain = all.filter(({ partCount }) => partCount === undefined);
-  const [first] = all;
-  if (plain.length > 0 || !first?.partCount) return { ...object, checksums: plain };
-  const [count, noted] = [first.partCount, Number(reply.header(PART_SIZE_HEADER))];
+  const count = all.find(({ partCount }) => partCount)?.partCount;
+  if (!count) return { ...object, checksums: all };
+  const noted = Number(reply.header(PART_SIZE_HEADER));
   const isNoted = Math.ceil((object.size ?? 0) / noted) === count;
+  const plain = all.filter(({ partCount }) => !partCount);
   const partSizes =
-    (await findPartSizes(bucket, object, count)) ??
+    (plain.length > 0 ? undefined : await findPartSizes(bucket, object, count)) ??
     (isNoted ? Array<number>(count).fill(noted) : undefined);
-  return { ...object, checksums: partSizes ? [{ ...first, partSizes }] : [] };
+  const ofParts = all.flatMap((each) =>
+    partSizes && each.partCount === count ? [{ ...each, partSizes }] : [],
+  );
+  return { ...object, checksums: [...plain, ...ofParts] };
 }
 
 export async function head(bucket: Bucket, key: string): Promise<Reply | undefined> {

@@ -9,12 +9,13 @@ import type { StoreContext, StoredObject } from '../store.ts';
 import { processBudget } from '../transfer/budget.ts';
 import {
   downloadOf,
-  isToDecode,
+  isGzipEncoding,
   MIB,
   queryString,
   rangeHeader,
   readJson,
   sizeOf,
+  timeOf,
 } from '../wire.ts';
 import type { GcsSession } from './session.ts';
 import { openSession } from './session.ts';
@@ -86,7 +87,7 @@ async function listPage(
   pageToken: string,
 ): Promise<Page> {
   const query = {
-    fields: 'kind,nextPageToken,items(name,size,contentEncoding)',
+    fields: 'kind,nextPageToken,items(name,size,contentEncoding,timeCreated)',
     ...(prefix && { prefix }),
     ...(pageToken && { pageToken }),
   };
@@ -102,9 +103,11 @@ async function listPage(
 function readObject(json: Json): StoredObject {
   const key = textOf(field(json, 'name'));
   if (key === '') throw garbled('the answer names no object');
-  if (isToDecode(key, textOf(field(json, 'contentEncoding'))))
-    return { key, size: undefined, isEncoded: true };
-  return { key, size: sizeOf(scalarTextOf(field(json, 'size'))) };
+  // `updated` also moves with the metadata. Each write creates a new generation.
+  const modifiedMs = timeOf(textOf(field(json, 'timeCreated')));
+  if (isGzipEncoding(textOf(field(json, 'contentEncoding'))))
+    return { key, size: undefined, isEncoded: true, modifiedMs };
+  return { key, size: sizeOf(scalarTextOf(field(json, 'size'))), modifiedMs };
 }
 
 /** To replace an object is to delete it. Anybody may ask for their own permissions, but few for the bucket's rules. */

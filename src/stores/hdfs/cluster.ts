@@ -30,6 +30,7 @@ export interface FileStatus {
   isFolder: boolean;
   size: number;
   id: number;
+  modifiedMs: number;
 }
 
 export async function connect(location: HdfsLocation, context: StoreContext): Promise<Cluster> {
@@ -86,5 +87,10 @@ export async function statusOf(
   const answer = await nameNode.call('getFileInfo', { 1: path });
   if (!answer.has(1)) return undefined;
   const status = answer.message(1);
-  return { isFolder: status.number(1) === FOLDER, size: status.number(3), id: status.number(13) };
+  return {
+    isFolder: status.number(1) === FOLDER,
+    size: status.number(3),
+    id: status.number(13),
+    modifiedMs: status.number(7),
+  };
 }

@@ -46,7 +46,9 @@ function pathOf(key: string): string {
 async function stat(cluster: Cluster, key: string): Promise<StoredObject | undefined> {
   const status = await statusOf(cluster, pathOf(key));
   if (status?.isFolder) throw new Error('it is a folder, and an hdfs artifact must be one file');
-  return status && { key, size: status.size, version: String(status.id) };
+  return (
+    status && { key, size: status.size, version: String(status.id), modifiedMs: status.modifiedMs }
+  );
 }
 
 async function get(

@@ -16,7 +16,8 @@ import type { Headers } from '../wire.ts';
 import {
   createClient,
   downloadOf,
-  isToDecode,
+  isGzipEncoding,
+  modifiedOf,
   lengthOf,
   MIB,
   parseUrl,
@@ -105,8 +106,9 @@ function httpDriver(
       begun.get(key)?.discard();
       begun.set(key, reply);
       const isEncoded =
-        !('Accept-Encoding' in ownHeaders) && isToDecode(key, reply.header('content-encoding'));
-      return isEncoded ? { key, size: undefined, isEncoded } : { key, size: lengthOf(reply) };
+        !('Accept-Encoding' in ownHeaders) && isGzipEncoding(reply.header('content-encoding'));
+      const object = { key, size: lengthOf(reply), modifiedMs: modifiedOf(reply) };
+      return isEncoded ? { ...object, size: undefined, isEncoded } : object;
     },
     get: async (key, start, end) => {
       const reply = begun.get(key);

@@ -74,7 +74,10 @@ function openSession(
       const headers = sign(
         {
           ...call,
-          headers: { ...call.headers, ...(await md5Header(call.isChecked ? undefined : content)) },
+          headers: {
+            ...call.headers,
+            ...(await md5Header(call.guard === 'none' ? undefined : content)),
+          },
         },
         bucket,
         current,

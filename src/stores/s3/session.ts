@@ -34,15 +34,18 @@ export function openSession(
   let isSettled = address.region !== '';
 
   const send = async (call: Call, credentials: AwsKeys, mayMove: boolean): Promise<Reply> => {
-    const { method, key, query = {}, content, isCleanUp } = call;
+    const { method, key, query = {}, content, guard = 'md5', isCleanUp } = call;
     const scope = { service: 's3', region, credentials };
     const { url, root } = address.locate(region);
     const path = key === '' ? `${root}/` : `${root}/${escapePath(key)}`;
     // A signed checksum guards the payload, at a fraction of the cost of SHA-256.
     const unsigned = {
       ...call.headers,
-      'x-amz-content-sha256': 'UNSIGNED-PAYLOAD',
-      ...(await md5Header(call.isChecked ? undefined : content)),
+      'x-amz-content-sha256':
+        content && guard === 'sha256'
+          ? (await content.digest('sha256')).toString('hex')
+          : 'UNSIGNED-PAYLOAD',
+      ...(await md5Header(guard === 'md5' ? content : undefined)),
     };
     const headers = await sign({ method, url, path, query, headers: unsigned }, scope);
     const target = path + queryString(query);

@@ -1,4 +1,3 @@
-import { gunzip } from '../../archive/inflate.ts';
 import { quote } from '../../base/errors.ts';
 import type { Driver } from '../driver.ts';
 import { cleanKey } from '../keys.ts';
@@ -7,9 +6,9 @@ import { isRefusal } from '../store-error.ts';
 import type { Member, Store, StoreContext, StoredObject } from '../store.ts';
 import type { Budget } from './budget.ts';
 import { processBudget } from './budget.ts';
-import { download, load, readChecked } from './load.ts';
+import { download, load, read } from './load.ts';
+import { blameOptions } from './options.ts';
 import { persist } from './persist.ts';
-import { Source } from './source.ts';
 import type { Transfer } from './transfer.ts';
 import { append, upload } from './upload.ts';
 
@@ -46,10 +45,7 @@ export function createStore(
     list: (prefix) => list(transfer, prefix),
     members: (key) => members(transfer, key),
     load: (object, use) => load(transfer, object, use),
-    read: (object) => {
-      const bytes = readChecked(transfer, new Source(transfer, object));
-      return object.isEncoded ? gunzip(bytes) : bytes;
-    },
+    read: (object) => read(transfer, object),
     download: (object, fd, onBytes) => download(transfer, object, fd, onBytes),
     write: (key, source, expected, options = {}) =>
       upload(
@@ -58,10 +54,11 @@ export function createStore(
         source,
         expected,
         options,
-      ),
+      ).catch((error: unknown) => Promise.reject(blameOptions(error, options))),
     append: (key, keptBytes, tail, size, options = {}) =>
       append(transfer, storedKey(key, false), keptBytes, tail, size, options),
-    probe: async (key) => (await import('./probe.ts')).probe(transfer, storedKey(key, false)),
+    probe: async (key, options = {}) =>
+      (await import('./probe.ts')).probe(transfer, storedKey(key, false), options),
     canReplace: async () => (await (replaces ??= canReplace?.().catch(() => true))) ?? true,
     remove: async (key) => {
       if (!remove) throw new Error('this kind of store has no way to delete');

@@ -1,13 +1,15 @@
 import { ftruncateSync, writeSync } from 'node:fs';
-import { gunzip } from '../../archive/inflate.ts';
+import { crc32 } from '../../base/codecs.ts';
 import { messageOf } from '../../base/errors.ts';
 import { retry } from '../../base/retry.ts';
 import { startHasher } from '../checksum.ts';
 import type { Hasher } from '../crc.ts';
 import type { ObjectContent, StoredObject } from '../store.ts';
+import { decode } from './decode.ts';
 import { canTakeAnyOrder, downloadRanges } from './download.ts';
 import { persist, TRIES_AFTER_DAMAGE } from './persist.ts';
 import { RANGE, readInOrder } from './read-ahead.ts';
+import { Readings } from './readings.ts';
 import { ContentError, Source } from './source.ts';
 import type { Transfer } from './transfer.ts';
 
@@ -22,6 +24,7 @@ export function load<T>(
 ): Promise<T> {
   const { driver, context } = transfer;
   const { key } = given;
+  const readings = new Readings();
   let tries = 0;
   // A web server's new content may well be a page that says that it is down.
   const mayHelp = (error: unknown): boolean =>
@@ -42,7 +45,7 @@ export function load<T>(
     const object =
       lacksFacts && driver.hasRanges ? await persist(transfer, key, () => driver.stat(key)) : given;
     if (!object) throw new Error(`${driver.describe(key)} was deleted while it was read`);
-    return loadOnce(transfer, object, use);
+    return loadOnce(transfer, object, readings, use);
   });
 }
 
@@ -66,8 +69,28 @@ export function download(
   });
 }
 
+/** One reading. If it misses a hint, a load that keeps no bytes tells whether it was right after all. */
+export async function* read(transfer: Transfer, object: StoredObject): AsyncGenerator<Buffer> {
+  const source = new Source(transfer, object, new Readings());
+  let sum = 0;
+  try {
+    for await (const chunk of decode(object, readChecked(transfer, source))) {
+      if (source.checksum?.isHint) sum = crc32(chunk, sum);
+      yield chunk;
+    }
+  } catch (error) {
+    if (!(error instanceof ContentError && error.isDamage && source.checksum?.isHint)) throw error;
+    const rightSum = await load(transfer, object, async (content) => {
+      let other = 0;
+      for await (const chunk of content.read()) other = crc32(chunk, other);
+      return other;
+    });
+    if (sum !== rightSum) throw error;
+  }
+}
+
 /** The bytes in order. Damage is an error after the last of them. */
-export async function* readChecked(transfer: Transfer, source: Source): AsyncGenerator<Buffer> {
+async function* readChecked(transfer: Transfer, source: Source): AsyncGenerator<Buffer> {
   let hasher: Hasher | undefined;
   for await (const chunk of readInOrder(transfer, source)) {
     if (source.checksum) (hasher ??= await startHasher(source.checksum)).update(chunk);
@@ -79,9 +102,10 @@ export async function* readChecked(transfer: Transfer, source: Source): AsyncGen
 async function loadOnce<T>(
   transfer: Transfer,
   object: StoredObject,
+  readings: Readings,
   use: (content: ObjectContent) => Promise<T>,
 ): Promise<T> {
-  const source = new Source(transfer, object);
+  const source = new Source(transfer, object, readings);
   /** It stays open when its reader stops, so that the rest can be checked. */
   let reading: AsyncGenerator<Buffer> | undefined;
   /** A reader may hide this behind an error of its own. */
@@ -96,9 +120,9 @@ async function loadOnce<T>(
     };
     for (let next; !(next = await chunks.next().catch(noteFailure)).done;) yield next.value;
   }
-  const decoded = (): AsyncIterable<Buffer> => (object.isEncoded ? gunzip(stored()) : stored());
+  const decoded = (): AsyncIterable<Buffer> => decode(object, stored());
 
-  async function* read(): AsyncGenerator<Buffer> {
+  async function* readOn(): AsyncGenerator<Buffer> {
     peeked = Buffer.alloc(0);
     for await (const chunk of decoded()) {
       if (peeked.length < PEEKED_BYTES)
@@ -133,7 +157,7 @@ async function loadOnce<T>(
     if (reading && source.checksum) for await (const _ of reading);
   };
   try {
-    const result = await use({ size: object.size, read, download: save });
+    const result = await use({ size: object.size, read: readOn, download: save });
     await checkRest();
     return result;
   } catch (error) {

@@ -4,6 +4,7 @@ import type { Download } from '../driver.ts';
 import { garbled, StoreError } from '../store-error.ts';
 import type { StoredObject } from '../store.ts';
 import { persist } from './persist.ts';
+import type { Readings } from './readings.ts';
 import type { Transfer } from './transfer.ts';
 
 /** Some of what was read is wrong, so only a new start can help. */
@@ -31,16 +32,18 @@ export class Source {
   readonly key: string;
   size: number | undefined;
   private readonly transfer: Transfer;
+  private readonly readings: Readings;
   private version: string | undefined;
   private recorded: Checksum | undefined;
   private hasAnswered = false;
 
-  constructor(transfer: Transfer, object: StoredObject) {
+  constructor(transfer: Transfer, object: StoredObject, readings: Readings) {
+    this.readings = readings;
     this.transfer = transfer;
     this.key = object.key;
     this.size = object.size;
     this.version = object.version;
-    this.recorded = object.checksums?.[0];
+    this.recorded = readings.choose(object.checksums);
   }
 
   /** What the bytes have to match. */
@@ -120,7 +123,8 @@ export class Source {
     this.size ??= download.size;
     this.version ??= download.version;
     // A sum must be known before the first byte, or it can't be worked out.
-    if (!this.hasAnswered) this.recorded ??= download.checksums?.[0];
+    if (!this.hasAnswered) this.recorded ??= this.readings.choose(download.checksums);
+    this.readings.noteConnection(download.body.connection);
     this.hasAnswered = true;
     return download;
   }
@@ -132,12 +136,11 @@ export class Source {
       return garbled('the answer has neither the version nor the size of the object');
     }
     const { checksum } = this;
+    const alike = checksums.filter(({ algorithm }) => algorithm === checksum?.algorithm);
     const isSame =
       (size ?? this.size) === (this.size ?? size) &&
       (version ?? this.version) === (this.version ?? version) &&
-      checksums.every(
-        ({ algorithm, value }) => algorithm !== checksum?.algorithm || value.equals(checksum.value),
-      );
+      (alike.length === 0 || alike.some(({ value }) => checksum?.value.equals(value)));
     if (!isSame) return this.changed();
     return download.start > start
       ? garbled('the store sent another range than was asked for')
@@ -153,15 +156,13 @@ export class Source {
     return new ContentError(`${this.transfer.driver.describe(this.key)} is damaged: ${how}`, true);
   }
 
-  /** Throws unless `digest` is what is on record. */
-  verify(digest: Buffer | undefined): void {
+  /** Throws unless `digest` shows that the store's bytes were read. */
+  verify(digest: Buffer): void {
     const { checksum } = this;
-    if (!checksum || digest?.equals(checksum.value)) return;
-    const [got, wanted] = [digest, checksum.value].map((value) => value?.toString('hex'));
-    const way =
-      "if the store's checksums can't be trusted, set ARGOEXEC_STORE_VERIFY_DOWNLOADS=false";
+    if (!checksum || this.readings.accepts(checksum, digest)) return;
+    const [got, wanted] = [digest, checksum.value].map((value) => value.toString('hex'));
     throw this.damaged(
-      `its ${checksum.algorithm} checksum is ${got}, but the store has ${wanted} on record (${way})`,
+      `its ${checksum.algorithm} checksum is ${got}, but the store has ${wanted} on record`,
     );
   }
 }

@@ -23,8 +23,8 @@ test('passes without making or harming an object', async (t) => {
   await pod.made('up');
   expect([await pod.keys(), await pod.text('step/model')]).toEqual([['step/model'], 'old']);
   const writes = pod.proxy.seen.filter(({ method }) => !['GET', 'HEAD'].includes(method));
-  expect(writes.map(({ method }) => method).sort()).toEqual(['DELETE', 'DELETE', 'POST', 'POST']);
-  for (const { url } of writes) expect(url).toMatch(/\?upload/);
+  expect(writes.map(({ method }) => method).sort()).toEqual(['PUT', 'PUT']);
+  for (const { url } of writes) expect(url).toContain('.preflight-');
 });
 
 test('fails the step before its command, naming the output and its place', async (t) => {
@@ -41,7 +41,7 @@ test('fails the step before its command, naming the output and its place', async
 test('passes where only the keys under a folder may be written, and an upload may not be aborted', async (t) => {
   const pod = await step(t, MODEL);
   pod.proxy.fault = ({ method, url }) =>
-    method === 'DELETE' || url.includes('model?uploads') ? DENIED : undefined;
+    method === 'DELETE' || /model(\?uploads|\.preflight)/.test(url) ? DENIED : undefined;
   const { main, result } = await pod.runStep('mkdir model; echo 1 >model/a');
   expect([main.code, artifactNames(result)]).toEqual([0, ['model']]);
 });

@@ -46,6 +46,7 @@ export function storeSuite({
   partSize,
   isChecked = true,
   checksParts = true,
+  hasOnlyHints = false,
   root = '',
   canAppend = true,
   smallPages,
@@ -73,6 +74,7 @@ export function storeSuite({
       'old',
     ]);
     expect(await store.stat(`${key}-new`)).toBeUndefined();
+    if (hasFolders) expect(await keysUnder(store, key)).toEqual([key]);
     if (openUploads) expect(await openUploads(key)).toBe(0);
     proxy.fault = () => ({ status: 403 });
     if (canTell) await expect(store.probe(key)).rejects.toThrow('403');
@@ -117,6 +119,14 @@ export function storeSuite({
       proxy.seen.length = 0;
       expect(await keysUnder(store, `${key}/`)).toEqual(keys.sort());
       expect(proxy.seen.length).toBeGreaterThan(1);
+    });
+
+    test('tells when an object was written', async (t) => {
+      const { store, key } = await setUp(t);
+      await put(store, `${key}/a`, 'x');
+      const [listed] = await Array.fromAsync(store.members(key));
+      for (const { modifiedMs } of [listed, await store.stat(`${key}/a`)])
+        expect(Math.abs(Date.now() - modifiedMs)).toBeLessThan(600_000);
     });
 
     test('keeps an empty folder as a marker', async (t) => {
@@ -195,6 +205,8 @@ export function storeSuite({
           expect(sumOf(await load(store, key))).toBe(sumOf(bytes));
         }
         proxy.fault = first(Infinity, isData, { flipsAnswerAt: 500 });
+        // Only readings that differ show damage where the checksum is a hint.
+        if (hasOnlyHints) proxy.fault = () => ({ flipsAnswerAt: 500 + proxy.seen.length });
         await expect(downloadBytes(t, store, key).then(sumOf)).rejects.toThrow(
           `${store.describe(key)} is damaged`,
         );

@@ -1,0 +1,40 @@
+import { randomUUID } from 'node:crypto';
+import { isRefusal, StoreError } from '../store-error.ts';
+import type { WriteOptions } from '../store.ts';
+import { md5Header, textContent } from '../wire.ts';
+import type { Bucket } from './bucket.ts';
+import { newHeaders } from './bucket.ts';
+import { act } from './calls.ts';
+
+/**
+ * Sends a byte with another byte's MD5. A store looks at the rights and the headers first, so a
+ * complaint about the MD5 means that a sound write would pass. Unlike an upload that is begun, this
+ * leaves nothing where there is no right to abort.
+ */
+export async function probe(bucket: Bucket, key: string, options: WriteOptions): Promise<boolean> {
+  // A store that ignores the MD5 must not replace the real object.
+  const beside = `${key}.preflight-${randomUUID().slice(0, 8)}`;
+  const headers = {
+    ...(await newHeaders(bucket, beside, options)),
+    ...(await md5Header(textContent('!'))),
+  };
+  try {
+    await act(bucket, {
+      method: 'PUT',
+      key: beside,
+      headers,
+      content: textContent('?'),
+      guard: 'none',
+    });
+  } catch (error) {
+    if (error instanceof StoreError && (error.isDamage || /md5|checksum/i.test(error.message)))
+      return true;
+    // A policy may allow the one key alone.
+    if (isRefusal(error) && error.code === 'AccessDenied') return false;
+    throw error;
+  }
+  await act(bucket, { method: 'DELETE', key: beside, isCleanUp: true }).catch((error: unknown) => {
+    if (!isRefusal(error)) throw error;
+  });
+  return true;
+}
