@@ -13,6 +13,8 @@ export interface StoredObject {
   modifiedMs?: number | undefined;
   /** Set by a store whose readers undo a gzip `Content-Encoding`. `size` is then undefined. */
   isEncoded?: boolean;
+  /** What it was written with. A listing leaves this out. */
+  owner?: string | undefined;
   /** Changes when the content does. */
   version?: string | undefined;
   /** What is on record for the content, the cheapest first. A listing leaves this out. */
@@ -98,6 +100,8 @@ export interface WriteOptions {
   /** In the store's own words, such as `STANDARD_IA`, `NEARLINE` or `Cool`. */
   storageClass?: string | undefined;
   tags?: Record<string, string> | undefined;
+  /** A mark of up to 32 hex digits, which is kept as the user metadata `argoexec`. */
+  owner?: string | undefined;
   /** Stores the object in a form that `append` can add to. */
   willGrow?: boolean;
   /** Told of the bytes that the store has taken, part by part. */

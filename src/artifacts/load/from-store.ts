@@ -3,6 +3,7 @@ import { posix } from 'node:path';
 import { NewTree } from '../../archive/unpack.ts';
 import { messageOf, quote, reasonOf } from '../../base/errors.ts';
 import { TaskGroup } from '../../base/task-group.ts';
+import { isRefusal } from '../../stores/store-error.ts';
 import type { Member, Store, StoreContext, StoredObject } from '../../stores/store.ts';
 import { removeTree } from '../../tree/move.ts';
 import type { Selection } from '../../tree/selection.ts';
@@ -32,9 +33,9 @@ export function storeOrigin(
     // An empty object may be a folder's marker.
     if (store.hasFolders && (object === undefined || object.size === 0)) {
       const listing = await listIfAny(store, key).catch((error: unknown) => {
-        if (object === undefined) throw error;
+        if (object === undefined || !isRefusal(error)) throw error;
         const fields = { location: store.describe(key), error: messageOf(error) };
-        context.log.warn('took an empty object for a file, since the listing failed', fields);
+        context.log.warn('took an empty object for a file, since the listing was refused', fields);
       });
       if (listing)
         return (scratch) =>

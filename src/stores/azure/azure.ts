@@ -9,6 +9,7 @@ import type { StoreContext } from '../store.ts';
 import {
   checkBucketName,
   downloadOf,
+  givenHeaders,
   lengthOf,
   MIB,
   modifiedOf,
@@ -19,7 +20,7 @@ import {
   versionOf,
 } from '../wire.ts';
 import { xmlElements, xmlText } from '../xml.ts';
-import { beginBlocks, blobHeaders, extendBlocks, probeBlocks } from './blocks.ts';
+import { beginBlocks, blobHeaders, extendBlocks, OWNER_HEADER, probeBlocks } from './blocks.ts';
 import { openAzureSession } from './session.ts';
 
 /** How a hierarchical namespace shows a folder, and how Azure's own tools mark one in a flat one. */
@@ -34,13 +35,14 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
     describe: (key) => `${url.origin}${url.pathname}/${key}`,
     hasRanges: true,
     stat: async (key) => {
-      const reply = await head(session, key);
-      if (!reply || isFolder(reply)) return undefined;
+      const reply = (await markerOf(session, key)) ?? (await head(session, key));
+      if (!reply || (isFolder(reply) && !key.endsWith('/'))) return undefined;
       return {
         key,
         size: lengthOf(reply),
         version: versionOf(reply),
         modifiedMs: modifiedOf(reply),
+        owner: reply.header(OWNER_HEADER) || undefined,
         checksums: headerChecksums(reply, false),
       };
     },
@@ -54,7 +56,9 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
       const isMarker = key.endsWith('/') && content.size === 0;
       const headers = {
         'x-ms-blob-type': 'BlockBlob',
-        ...(isMarker ? { [FOLDER_HEADER]: 'true' } : blobHeaders(key, options)),
+        ...(isMarker
+          ? givenHeaders({ [FOLDER_HEADER]: 'true', [OWNER_HEADER]: options.owner })
+          : blobHeaders(key, options)),
         [OWN_MD5_HEADER]: sumNote(await content.digest('md5'), content.size),
       };
       await act(session, {
@@ -77,7 +81,7 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
     },
     listPage: (prefix, marker) => listPage(session, prefix, marker),
     remove: async (given) => {
-      const key = (await isMarked(session, given)) ? given.slice(0, -1) : given;
+      const key = (await markerOf(session, given)) ? given.slice(0, -1) : given;
       await unlessMissing(act(session, { method: 'DELETE', key }));
     },
   };
@@ -91,9 +95,10 @@ function isFolder(reply: Reply | undefined): boolean {
   return reply?.header(FOLDER_HEADER) === 'true';
 }
 
-/** Whether a key that ends in a slash is that of a folder. */
-async function isMarked(session: Session, key: string): Promise<boolean> {
-  return /[^/]\/$/.test(key) && isFolder(await head(session, key.slice(0, -1)));
+/** The blob that marks a folder, if `key` ends in a slash and is that of one. */
+async function markerOf(session: Session, key: string): Promise<Reply | undefined> {
+  const reply = /[^/]\/$/.test(key) ? await head(session, key.slice(0, -1)) : undefined;
+  return isFolder(reply) ? reply : undefined;
 }
 
 /** A policy on a blob's versions lets a new version be written, and has another header. */
@@ -135,6 +140,6 @@ async function listPage(session: Session, prefix: string, marker: string): Promi
   const next = xmlText(xml, 'NextMarker');
   // An empty folder's own marker doesn't start with the prefix.
   const isEmptyFolder =
-    objects.length === 0 && marker + next === '' && (await isMarked(session, prefix));
+    objects.length === 0 && marker + next === '' && (await markerOf(session, prefix));
   return { objects: isEmptyFolder ? [{ key: prefix, size: 0 }] : objects, next };
 }

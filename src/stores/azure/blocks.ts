@@ -10,6 +10,7 @@ import type { Headers } from '../wire.ts';
 import { givenHeaders, tagsText, textContent } from '../wire.ts';
 import { element, textElement, xmlElements, xmlText } from '../xml.ts';
 
+export const OWNER_HEADER = 'x-ms-meta-argoexec';
 /** A blob's blocks need IDs of one length, and Azure's Go client leaves some of this. */
 const ID_BYTES = 64;
 /** A blob has room for 50,000. */
@@ -27,6 +28,7 @@ export function blobHeaders(key: string, options: WriteOptions): Headers {
   return givenHeaders({
     'x-ms-blob-content-type': options.contentType ?? contentTypeOf(key),
     'x-ms-access-tier': options.storageClass,
+    [OWNER_HEADER]: options.owner,
     'x-ms-tags': tagsText(options.tags),
   });
 }

@@ -93,6 +93,7 @@ export async function newHeaders(
   const chosen = givenHeaders({
     'content-type': options.contentType ?? contentTypeOf(key),
     [`${bucket.vendor}-storage-class`]: options.storageClass,
+    [`${bucket.vendor}-meta-argoexec`]: options.owner,
     [`${bucket.vendor}-tagging`]: tagsText(options.tags),
   });
   return { ...chosen, ...(await bucket.prepare()), ...bucket.accessHeaders(key) };

@@ -18,6 +18,7 @@ export async function stat(bucket: Bucket, key: string): Promise<StoredObject | 
     size: lengthOf(reply),
     version: versionOf(reply),
     modifiedMs: modifiedOf(reply),
+    owner: reply.header(`${bucket.vendor}-meta-argoexec`) || undefined,
   };
   const all = headerChecksums(reply, true);
   const count = all.find(({ partCount }) => partCount)?.partCount;

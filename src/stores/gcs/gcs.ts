@@ -77,6 +77,7 @@ async function stat({ send, pathOf }: GcsSession, key: string): Promise<StoredOb
   return {
     ...readObject(json),
     version: scalarTextOf(field(json, 'generation')) || undefined,
+    owner: textOf(field(field(json, 'metadata'), 'argoexec')) || undefined,
     checksums,
   };
 }

@@ -143,9 +143,14 @@ export async function extend(
 /** Google has no tags on objects, so they become custom metadata. */
 function fieldsOf(
   key: string,
-  { contentType = contentTypeOf(key), storageClass, tags }: WriteOptions,
+  { contentType = contentTypeOf(key), storageClass, tags, owner }: WriteOptions,
 ): { contentType: string } & Record<string, unknown> {
-  return { name: key, contentType, storageClass, metadata: tags };
+  return {
+    name: key,
+    contentType,
+    storageClass,
+    metadata: owner ? { ...tags, argoexec: owner } : tags,
+  };
 }
 
 function uploadPath({ root }: GcsSession, uploadType: string, name: string): string {

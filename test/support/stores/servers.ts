@@ -135,7 +135,7 @@ export async function startOss(t, minio, { token } = {}) {
     }
     if ('lifecycle' in parameters) return response.end(void front.rules.push(String(body)));
     const kept = Object.entries(headers).filter(([name]) =>
-      /^(range|content-type|content-md5|x-oss-copy)/.test(name),
+      /^(range|content-type|content-md5|x-oss-copy|x-oss-meta)/.test(name),
     );
     const onward = Object.fromEntries(
       kept.map(([name, value]) => [
@@ -148,6 +148,7 @@ export async function startOss(t, minio, { token } = {}) {
     // OSS's tags are in capitals, and its checksum is a CRC-64.
     const own = isOfObject && {
       etag: answer.headers.etag.toUpperCase(),
+      'x-oss-meta-argoexec': answer.headers['x-amz-meta-argoexec'] ?? '',
       'x-oss-hash-crc64ecma': await crcOf(path, answer.headers.etag),
     };
     response

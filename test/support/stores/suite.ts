@@ -61,7 +61,8 @@ export function storeSuite({
     const pod = storePod(t, env);
     const opened = await pod.open(artifactFor(pod, proxy.port));
     // An object that will grow goes in parts as soon as it can, which keeps these tests small.
-    const write = (key, source, size) => opened.write(key, source, size, { willGrow: true });
+    const write = (key, source, size, options) =>
+      opened.write(key, source, size, { ...options, willGrow: true });
     return { proxy, pod, store: { ...opened, write }, key: root + randomUUID() };
   }
 
@@ -127,6 +128,15 @@ export function storeSuite({
       const [listed] = await Array.fromAsync(store.members(key));
       for (const { modifiedMs } of [listed, await store.stat(`${key}/a`)])
         expect(Math.abs(Date.now() - modifiedMs)).toBeLessThan(600_000);
+    });
+
+    test("keeps the owner's mark on a small object, a large one and a marker", async (t) => {
+      const { store, key } = await setUp(t);
+      const objects = { small: 'x', large: LARGE.subarray(0, partSize + 1), 'empty/': '' };
+      for (const [name, bytes] of Object.entries(objects)) {
+        await put(store, `${key}/${name}`, bytes, { owner: 'a1' });
+        expect(await store.stat(`${key}/${name}`)).toMatchObject({ owner: 'a1' });
+      }
     });
 
     test('keeps an empty folder as a marker', async (t) => {
