@@ -5,10 +5,10 @@ function suite(name, options) {
 }
 
 // Real servers, ports and a kubelet fail now and then by themselves. `npm test` names each test that
-// needed its second try. A test that hunts a race gets none, since there one failure is the finding.
+// needed its second try. The other suites get none, since there one failure is the finding.
 const retry = process.env.CI ? 1 : 0;
 // The limits only end a test that hangs, so they suit a machine that is very busy.
-const slow = { retry, testTimeout: 300_000, hookTimeout: 300_000 };
+const slow = { testTimeout: 300_000, hookTimeout: 300_000 };
 // These tests mostly wait, so many run at once.
 const onLab = { retry, testTimeout: 420_000, hookTimeout: 600_000, maxConcurrency: 4 };
 // A pod takes several times the CPU time there.
@@ -28,11 +28,10 @@ export default defineConfig({
       suite('process', { ...slow, globalSetup: 'test/support/install.ts' }),
       suite('soak', {
         ...slow,
-        retry: 0,
         globalSetup: 'test/support/install.ts',
         maxConcurrency: 6,
       }),
-      suite('stores', slow),
+      suite('stores', { ...slow, retry }),
       suite('cluster', onLab),
       suite('windows', { ...onLab, globalSetup: 'test/windows/support/setup.ts' }),
     ],

@@ -72,6 +72,11 @@ export function publishExit(paths: Paths, container: string, exitCode: number): 
   sharedVolume(paths).replace(`${file}.draft`, file);
 }
 
+/** Comes before the exit code. */
+export function markOutOfMemory(paths: Paths, container: string): void {
+  sharedVolume(paths).mark(`${containerFolder(paths, container)}/out-of-memory`);
+}
+
 export function hasEnded(state: ContainerState): boolean {
   return state.phase === 'exited' || state.phase === 'lost';
 }
@@ -106,6 +111,10 @@ export class Peer {
     if (!Number.isNaN(this.exitCode)) return this.state();
     if (!hasStarted) return { phase: 'pending', exitCode: 0 };
     return { phase: isDead ? 'lost' : 'running', exitCode: 0 };
+  }
+
+  ranOutOfMemory(): boolean {
+    return this.shared.has(`${this.folder}/out-of-memory`);
   }
 
   /** Of an emissary that has started. An `unseen` sign proves nothing: it may not cross containers. */

@@ -8,10 +8,6 @@ import { checkContainerName } from '../pod/template.ts';
 
 const VARIABLE = 'ARGO_ARTIFACT_PLUGIN_NAMES';
 
-export function hasPluginSidecars(env: Environment): boolean {
-  return env(VARIABLE).trim() !== '';
-}
-
 /** Asks each artifact plugin's container to end, now or when it starts. Its wrapper sees to the rest. */
 export function stopPluginSidecars(paths: Paths, env: Environment): void {
   for (const word of env(VARIABLE).split(',')) {

@@ -3,8 +3,6 @@ import { makeFolder } from '../base/files.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 
-/** Written again and again, to show that the supervisor lives. */
-export const RUNNING = 'RUNNING';
 export const READY = 'READY';
 /** The reason follows on the next line. */
 export const FAILED = 'FAILED';

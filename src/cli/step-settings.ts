@@ -5,7 +5,6 @@ import { messageOf } from '../base/errors.ts';
 import { field, textOf } from '../base/json.ts';
 import { parseTime, ZERO_TIME } from '../base/time.ts';
 import { withArchivedCopy } from '../channel/own-log.ts';
-import { hasPluginSidecars } from '../channel/plugin-sidecars.ts';
 import { KEPT_VARIABLE, parseTemplate, templateText } from '../channel/template.ts';
 import { withRetries } from '../kube/retry.ts';
 import { EXIT_BAD_START, ExitError } from '../pod/exit-codes.ts';
@@ -33,7 +32,6 @@ export function readStep(context: Context, container: string): Step {
       ...createStoreContext({ paths, env, log }, new AbortController().signal),
       readConfigMap: configMapReader(context),
     },
-    hasPluginSidecars: hasPluginSidecars(env),
     wantsResult: env('ARGO_INCLUDE_SCRIPT_OUTPUT') === 'true',
     deadline: readDeadline(env),
     graceMs: readGraceMs(env),

@@ -7,6 +7,7 @@ import type { Inbox } from './inbox.ts';
 
 /**
  * Under Argo's executor the dependents of a killed member wait until the controller's SIGTERM.
+ * A lack of memory kills that executor too.
  * With this code their nodes are Failed, as there, and with 64 they would be Error.
  */
 const AFTER_KILLED_DEPENDENCY = exitCodeOfSignal(SIGTERM);
@@ -27,9 +28,15 @@ export function awaitDependencies(members: Member[], container: string, inbox: I
     const failure = peers.map(failureOf).find((cause) => cause !== '');
     // Second, since a dependency may have failed only because one of these was killed.
     for (const ancestor of ancestors) {
-      if (ancestor.state().phase !== 'lost') continue;
-      const cause = `dependency ${quote(ancestor.name)} was killed before it could report an exit code`;
-      throw new ExitError(cause, AFTER_KILLED_DEPENDENCY);
+      const { phase, exitCode } = ancestor.state();
+      const subject = `dependency ${quote(ancestor.name)}`;
+      if (phase === 'lost') {
+        const cause = `${subject} was killed before it could report an exit code`;
+        throw new ExitError(cause, AFTER_KILLED_DEPENDENCY);
+      }
+      if (exitCode !== 0 && ancestor.ranOutOfMemory()) {
+        throw new ExitError(`${subject} ran out of memory`, AFTER_KILLED_DEPENDENCY);
+      }
     }
     if (failure !== undefined) throw new Error(`${failure}`);
     return peers.every((peer) => hasSucceeded(peer));

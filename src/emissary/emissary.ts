@@ -1,7 +1,7 @@
 import { messageOf, reasonOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { announceStart, publishExit } from '../channel/life.ts';
-import type { Surroundings } from '../handover/send.ts';
+import type { SenderContext } from '../handover/send.ts';
 import { Sender } from '../handover/send.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Host } from '../osspecific/host.ts';
@@ -50,7 +50,7 @@ export function runEmissary(emissary: Emissary, argv: Buffer[]): number {
   const { host, paths, settings } = emissary;
   sharedVolume(paths).makeFolder(outputsFolder(paths));
   announceStart(paths, settings.container, host.signs, host.prepareSign);
-  const inbox = new Inbox(host, paths, settings);
+  const inbox = new Inbox(host, paths, settings, () => performance.now());
   let outcome = ended(EXIT_ERROR);
   let sender: Sender | undefined = undefined;
   let witness: Witness | undefined = undefined;
@@ -62,10 +62,10 @@ export function runEmissary(emissary: Emissary, argv: Buffer[]): number {
       const features = settings.features(template);
       const isMain = mainNames(template).includes(settings.container);
       witness = createWitness(emissary, inbox, template, features, isMain);
-      if (features.preflight && isMain && !awaitPreflight(host, inbox, paths, settings.container)) {
+      if (features.preflight && isMain && !awaitPreflight(host, inbox, paths)) {
         outcome = stoppedBeforeStart(inbox, witness);
       } else {
-        sender = new Sender(surroundings(emissary, inbox), template);
+        sender = new Sender(senderContext(emissary, inbox), template);
         outcome = runStep(emissary, { template, features, isMain, inbox, sender, witness }, argv);
       }
     }
@@ -76,7 +76,7 @@ export function runEmissary(emissary: Emissary, argv: Buffer[]): number {
   } finally {
     // They would die with the container anyway, and must not change the outputs meanwhile.
     if (!host.mayDescendantsServeFiles()) host.killDescendants();
-    sender?.offer();
+    sender?.offer(outcome.exitCode);
     publish(emissary, outcome.exitCode);
     sender?.send();
     host.killDescendants();
@@ -162,7 +162,10 @@ function runCommand({ host, paths, settings, log }: Emissary, step: Step, argv: 
     logOf: template.archivesLogs && isLogged ? container : '',
     secrets: secrets.flatMap((secret) => formsOf(secret)),
   });
-  const job = { host, inbox, log, launch, capture, sender, witness };
+  const hasOutputs = template.parameters.length + template.outputArtifacts.length > 0;
+  const isMeantToBeStopped = template.isDaemon || template.runsExecutor || features.finishesOnStop;
+  const failsOnStop = isMain && hasOutputs && !isMeantToBeStopped;
+  const job = { host, inbox, log, launch, capture, sender, witness, failsOnStop };
   const outcome = runWithRetries(job, template, isMain ? template.attempts : 1);
   capture.maskMessage();
   if (outcome.exitCode !== 0) witness.tell(capture.lastWords());
@@ -170,7 +173,7 @@ function runCommand({ host, paths, settings, log }: Emissary, step: Step, argv: 
 }
 
 function createWitness(
-  { host, paths, settings }: Emissary,
+  { host, paths, settings, log }: Emissary,
   inbox: Inbox,
   template: Template,
   features: Features,
@@ -181,19 +184,24 @@ function createWitness(
   return new Witness(host.accounts(paths.cgroups), paths, inbox, {
     container,
     isMain,
+    log,
     // Any message of ours would take the place of the log's end.
     explains: features.explain && policy !== 'FallbackToLogsOnError',
+    sparesMessage: template.retryReadsMessage,
+    hasDependents: template.mains.some(({ dependencies }) => dependencies.includes(container)),
     measures: features.stats && isMain,
   });
 }
 
-function surroundings({ host, paths, settings, log }: Emissary, inbox: Inbox): Surroundings {
+function senderContext({ host, paths, settings, log }: Emissary, inbox: Inbox): SenderContext {
   return {
     paths,
     container: settings.container,
     log,
     files: seeingThroughInputLinks(host.files, paths),
     signs: host.signs,
+    heartbeat: inbox.heartbeat,
+    now: inbox.now,
     maker: { link: host.link, setTime: host.setTime },
     pipes: host.pipes,
     hasWholeCore: () => hasWholeCore(host.accounts(paths.cgroups)),

@@ -1,9 +1,10 @@
+import { Heartbeat } from '../channel/heartbeat.ts';
 import { hasEnded, LOOK_EVERY_MS, Peer, proveSignsCross } from '../channel/life.ts';
 import { OtherState, statesFolder } from '../handover/protocol.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Host } from '../osspecific/host.ts';
 import { takeRequestedSignals } from '../osspecific/signal-requests.ts';
-import { isEnding, SIGKILL, SIGTERM } from '../osspecific/signals.ts';
+import { isEnding, SIGINT, SIGKILL, SIGQUIT, SIGTERM } from '../osspecific/signals.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
 import type { EmissarySettings } from './settings.ts';
@@ -20,10 +21,13 @@ export class Inbox {
   isKilled = false;
   /** Whether it was the end of the main containers that stopped this sidecar. */
   hasOutlivedMains = false;
-  /** The `performance.now()` at which the grace period ends. Infinity unless one is running. */
+  /** The time at which the grace period ends. Infinity unless one is running. */
   killAt = Infinity;
   /** Called before the command gets the first SIGTERM or SIGKILL. */
   onStop: () => void = () => {};
+  /** In milliseconds. It never goes back. */
+  readonly now: () => number;
+  readonly heartbeat: Heartbeat;
 
   private readonly host: Host;
   private readonly paths: Paths;
@@ -32,11 +36,14 @@ export class Inbox {
   private signsCross = false;
   private sparesCommand = false;
   private wasTerminated = false;
+  private interruptedAt = -Infinity;
   private isEndingDue: () => boolean = () => true;
   private postponed: number[] = [];
   private outlived: MainContainer[] = [];
 
-  constructor(host: Host, paths: Paths, settings: EmissarySettings) {
+  constructor(host: Host, paths: Paths, settings: EmissarySettings, now: () => number) {
+    this.now = now;
+    this.heartbeat = new Heartbeat(paths, settings.container, host.signs, now);
     this.host = host;
     this.paths = paths;
     this.settings = settings;
@@ -73,9 +80,9 @@ export class Inbox {
 
   /** Waits for news or a ready stream, and gives the signals that the command should get. */
   next(reads: number[], writes: number[], timeoutMs: number): number[] {
-    const untilDue = Math.min(this.nextLookAt, this.killAt) - performance.now();
+    const untilDue = Math.min(this.nextLookAt, this.killAt) - this.now();
     const wake = this.host.sleep(reads, writes, Math.max(0, Math.min(timeoutMs, untilDue)));
-    const now = performance.now();
+    const now = this.now();
     let signals = this.withoutPostponed(wake.signals);
     if (wake.filesChanged || now >= this.nextLookAt) {
       this.nextLookAt = now + LOOK_EVERY_MS;
@@ -89,16 +96,22 @@ export class Inbox {
 
   /** Waits while no command runs. Says whether `isDone` came true before an order to end. */
   waitUntil(isDone: () => boolean, limitMs: number): boolean {
-    const endAt = performance.now() + limitMs;
+    const endAt = this.now() + limitMs;
     this.next([], [], 0);
-    while (this.endingSignal === 0 && !isDone() && performance.now() < endAt) {
-      this.next([], [], endAt - performance.now());
+    while (this.endingSignal === 0 && !isDone() && this.now() < endAt) {
+      this.next([], [], endAt - this.now());
     }
     return this.endingSignal === 0;
   }
 
   isStopping(): boolean {
     return this.isKilled || this.wasTerminated;
+  }
+
+  /** The same, or it was lately sent one of the other signals that images name as their STOPSIGNAL. */
+  mayBeStopping(): boolean {
+    if (this.isStopping() || this.interruptedAt === -Infinity) return this.isStopping();
+    return this.now() - this.interruptedAt < this.settings.graceMs();
   }
 
   /** A command may handle SIGHUP or SIGINT and go on. Only SIGTERM and SIGKILL are for good. */
@@ -134,8 +147,9 @@ export class Inbox {
     if ((signal === SIGTERM || signal === SIGKILL) && !this.isStopping()) this.onStop();
     if (signal === SIGTERM) {
       this.wasTerminated = true;
-      if (!this.sparesCommand) this.killAt = performance.now() + this.settings.graceMs();
+      if (!this.sparesCommand) this.killAt = this.now() + this.settings.graceMs();
     }
+    if (signal === SIGINT || signal === SIGQUIT) this.interruptedAt = this.now();
     if (signal === SIGKILL) {
       this.isKilled = true;
       this.killAt = Infinity;

@@ -1,5 +1,5 @@
 // In an init-less pod the user's containers start beside a supervisor, which prepares the pod.
-import { existsSync, lstatSync, rmSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, rmSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { quote, reasonOf } from '../base/errors.ts';
 import { makeFolder, realPathIfAny } from '../base/files.ts';
@@ -13,29 +13,21 @@ import type { Template } from '../pod/template.ts';
 import { kindOf } from '../tree/walk.ts';
 import type { Inbox } from './inbox.ts';
 
-const SILENCE_LIMIT_MS = 30_000;
-
 /** False if the step is told to end before the supervisor is ready. */
 export function awaitSupervisor(host: Host, inbox: Inbox, paths: Paths): boolean {
-  const file = statusFile(paths);
-  let heardAt = performance.now();
-  let lastChange = 0;
   host.watch(paths.shared);
   return inbox.waitUntil(() => {
-    const lines = sharedVolume(paths).text(file).split('\n');
+    // First, since its verdict may be its last act.
+    const isGone = inbox.heartbeat.isGone();
+    const lines = sharedVolume(paths).text(statusFile(paths)).split('\n');
     const status = (lines[0] ?? '').trim();
     if (status === READY) return true;
     if (status.startsWith(FAILED)) {
       const reason = [status.slice(FAILED.length)].concat(lines.slice(1)).join(' ').trim();
       throw new ExitError(`supervisor reported pre-main failure: ${reason}`, EXIT_SUPERVISOR);
     }
-    // Only a change of the time counts, so that the wall clock may jump.
-    const change = status === '' ? 0 : statSync(file).mtimeMs;
-    if (change !== lastChange) heardAt = performance.now();
-    lastChange = change;
-    if (performance.now() - heardAt < SILENCE_LIMIT_MS) return false;
-    const silence = `${file} was not written for ${SILENCE_LIMIT_MS / 1000} s`;
-    throw new ExitError(`supervisor presumed dead: ${silence}`, EXIT_SUPERVISOR);
+    if (!isGone) return false;
+    throw new ExitError('supervisor presumed dead: it gives no sign of life', EXIT_SUPERVISOR);
   }, Infinity);
 }
 

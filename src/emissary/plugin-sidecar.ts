@@ -1,8 +1,6 @@
-import { announceStart, isWaitDead, publishExit } from '../channel/life.ts';
-import { ENDING_SILENCE_MS, OtherState } from '../handover/protocol.ts';
+import { announceStart, publishExit } from '../channel/life.ts';
 import { EXIT_ERROR } from '../pod/exit-codes.ts';
 import { containerFolder } from '../pod/paths.ts';
-import { WAIT } from '../pod/template.ts';
 import { Attempt } from './attempt.ts';
 import type { Emissary } from './emissary.ts';
 import { Inbox } from './inbox.ts';
@@ -16,11 +14,8 @@ export function runPluginSidecar({ host, paths, settings, log }: Emissary, argv:
   const container = settings.container;
   const folder = containerFolder(paths, container);
   announceStart(paths, container, host.signs, host.prepareSign);
-  const inbox = new Inbox(host, paths, settings);
-  const wait = new OtherState(paths, WAIT);
-  inbox.postponeEnding(
-    () => isWaitDead(paths, container, host.signs) || wait.silenceMs() > ENDING_SILENCE_MS,
-  );
+  const inbox = new Inbox(host, paths, settings, () => performance.now());
+  inbox.postponeEnding(() => inbox.heartbeat.isGone());
   let exitCode = EXIT_ERROR;
   try {
     if (argv.length === 0) throw new Error("artifact-plugin-sidecar needs the server's command");

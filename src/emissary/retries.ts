@@ -3,7 +3,8 @@ import type { Log } from '../base/log.ts';
 import type { Sender } from '../handover/send.ts';
 import type { Host, Launch } from '../osspecific/host.ts';
 import { STILL_RUNNING } from '../osspecific/host.ts';
-import { EXIT_ERROR } from '../pod/exit-codes.ts';
+import { SIGTERM } from '../osspecific/signals.ts';
+import { EXIT_ERROR, exitCodeOfSignal } from '../pod/exit-codes.ts';
 import type { Template } from '../pod/template.ts';
 import { Attempt } from './attempt.ts';
 import type { Capture } from './capture.ts';
@@ -18,6 +19,8 @@ export interface Job {
   capture: Capture;
   sender: Sender;
   witness: Witness;
+  /** Whether the outputs of a command that was told to stop count as unfinished, whatever its exit code. */
+  failsOnStop: boolean;
 }
 
 export interface Outcome {
@@ -55,14 +58,23 @@ function runOnce(job: Job): Outcome {
   const command = job.host.start(job.launch, job.capture.observed);
   const attempt = new Attempt(job.host, job.inbox, command, (kind) => job.capture.tap(kind));
   let wasRunning = true;
+  let wasStopped = false;
   const exitCode = attempt.run(() => {
     // A stop that reaches only what the command left behind is not why it ended.
-    if (wasRunning) job.witness.whileRunning();
+    if (wasRunning) {
+      job.witness.whileRunning();
+      wasStopped = job.inbox.mayBeStopping();
+    }
     wasRunning = command.exitCode() === STILL_RUNNING;
     return job.sender.whileRunning(job.inbox.isStopping());
   });
   job.witness.end(exitCode, command.wasSignalled());
   job.sender.noteEnd(exitCode, command.wasSignalled());
   job.log.debug('the command ended', { exitCode: String(exitCode) });
-  return { exitCode, finishLog: () => attempt.finishLog() };
+  const isUnfinished = exitCode === 0 && wasStopped && job.failsOnStop;
+  if (isUnfinished) job.witness.endUnfinished();
+  return {
+    exitCode: isUnfinished ? exitCodeOfSignal(SIGTERM) : exitCode,
+    finishLog: () => attempt.finishLog(),
+  };
 }

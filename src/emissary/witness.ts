@@ -1,4 +1,6 @@
+import type { Log } from '../base/log.ts';
 import { formatElapsed } from '../base/units.ts';
+import { markOutOfMemory } from '../channel/life.ts';
 import { OUTPUTS_FATE, readNote, STOP_REASON } from '../channel/notes.ts';
 import type { Sample } from '../channel/samples.ts';
 import { describeSuddenEnd } from '../channel/samples.ts';
@@ -15,7 +17,11 @@ const FORETELL_KILL_AFTER_MS = 1000;
 export interface Watching {
   container: string;
   isMain: boolean;
+  log: Log;
   explains: boolean;
+  /** Whether an explanation goes to the log, so that the message stays as the command left it. */
+  sparesMessage: boolean;
+  hasDependents: boolean;
   measures: boolean;
 }
 
@@ -50,15 +56,15 @@ export class Witness {
 
   /** Before each run of the command. */
   begin(): void {
-    const { container, explains, measures } = this.watching;
+    const { container, explains, measures, hasDependents } = this.watching;
     this.startedAt = performance.now();
     this.cause = '';
     this.foretold = undefined;
     if (explains) {
       const limits = this.accounts.limits();
       this.mayDieWhole = limits.diesWhole && limits.memoryBytes > 0;
-      this.earlierMemoryKills = this.accounts.memoryKills();
     }
+    if (explains || hasDependents) this.earlierMemoryKills = this.accounts.memoryKills();
     if (this.sampler === undefined && (measures || this.mayDieWhole)) {
       this.sampler = new Sampler(this.accounts, this.paths, container);
     }
@@ -72,14 +78,18 @@ export class Witness {
     if (!this.watching.explains || !this.inbox.isStopping()) return;
     this.noteStop();
     if (performance.now() - this.stoppedAt >= FORETELL_KILL_AFTER_MS) {
-      this.message.set(`${this.stop}, and killed before it had ended`);
+      this.foretell(`${this.stop}, and killed before it had ended`);
     }
   }
 
   end(exitCode: number, wasSignalled: boolean): void {
     if (this.sampler !== undefined) this.sampler.take();
     this.message.withdraw();
-    if (exitCode === 0 || !this.watching.explains) return;
+    if (exitCode === 0) return;
+    if (this.watching.hasDependents && this.accounts.memoryKills() > this.earlierMemoryKills) {
+      markOutOfMemory(this.paths, this.watching.container);
+    }
+    if (!this.watching.explains) return;
     const now = performance.now();
     if (this.stop === '') {
       const end = {
@@ -94,14 +104,25 @@ export class Witness {
     } else this.cause = this.stop;
   }
 
+  /** After `end`, for a command that exited 0 and fails all the same. That is always explained. */
+  endUnfinished(): void {
+    this.noteStop();
+    const fix = 'set argoexec-ts/finishes-on-stop if it does finish its work';
+    this.cause = `${this.stop}; the command exited 0, but its outputs may be unfinished (${fix})`;
+  }
+
   /** `lastWords` go below the cause. Either may be empty. */
   tell(lastWords: string): void {
+    if (this.watching.sparesMessage && this.cause !== '') {
+      this.watching.log.warn('the command failed', { cause: this.cause });
+      this.cause = '';
+    }
     this.lastWords = lastWords;
     this.message.set([this.cause, lastWords].filter((part) => part !== '').join('\n'));
   }
 
   tellOfStopBeforeStart(): void {
-    if (this.watching.explains) this.message.set(`${this.stopReason()} before its command started`);
+    if (this.watching.explains) this.foretell(`${this.stopReason()} before its command started`);
   }
 
   /** Once `wait` has dealt with the outputs. */
@@ -135,6 +156,10 @@ export class Witness {
       Math.abs(sample.memoryBytes - last.memoryBytes) > sample.memoryLimitBytes / 50;
     if (!isNews) return;
     this.foretold = sample;
-    this.message.set(describeSuddenEnd(sample));
+    this.foretell(describeSuddenEnd(sample));
+  }
+
+  private foretell(text: string): void {
+    if (!this.watching.sparesMessage) this.message.set(text);
   }
 }

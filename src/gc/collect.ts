@@ -6,7 +6,7 @@ import type { Log } from '../base/log.ts';
 import { TaskGroup } from '../base/task-group.ts';
 import type { Api } from '../kube/api.ts';
 import { withRetries } from '../kube/retry.ts';
-import type { Deleter } from './deleter.ts';
+import type { Deleter, Job } from './deleter.ts';
 import { SetupError } from './deleter.ts';
 
 export interface Collection {
@@ -14,13 +14,6 @@ export interface Collection {
   deleter: Deleter;
   log: Log;
   retryLimitMs: number;
-}
-
-interface Job {
-  node: string;
-  name: string;
-  artifact: Json;
-  archiveLocation: Json;
 }
 
 type Result = { name: string; success: true } | { name: string; error: string };
@@ -72,11 +65,12 @@ async function runTask(
 ): Promise<object> {
   const byNode: Record<string, { artifactResults: Record<string, Result> }> = Object.create(null);
   let [deleted, failed] = [0, 0];
-  async function runJob({ node, name, artifact, archiveLocation }: Job): Promise<void> {
+  async function runJob(job: Job): Promise<void> {
+    const { node, name } = job;
     const { artifactResults } = (byNode[node] ??= { artifactResults: Object.create(null) });
     noteGarbage(GARBAGE_PER_DELETE);
     try {
-      await deleter.delete(artifact, archiveLocation);
+      await deleter.delete(job);
       artifactResults[name] = { name, success: true };
       deleted++;
     } catch (error) {
@@ -94,10 +88,12 @@ async function runTask(
 }
 
 function* jobsOf(task: Json): Generator<Job> {
+  const [workflow] = itemsOf(field(field(task, 'metadata'), 'ownerReferences'));
+  const workflowUid = workflow ? textOf(field(workflow, 'uid')) : '';
   for (const [node, spec] of entriesOf(field(field(task, 'spec'), 'artifactsByNode'))) {
     const archiveLocation = field(spec, 'archiveLocation');
     for (const [name, artifact] of entriesOf(field(spec, 'artifacts'))) {
-      yield { node, name, artifact, archiveLocation };
+      yield { workflowUid, node, name, artifact, archiveLocation };
     }
   }
 }

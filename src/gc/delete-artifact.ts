@@ -1,19 +1,50 @@
-import type { Json } from '../base/json.ts';
-import { field, isPresent } from '../base/json.ts';
 import { TaskGroup } from '../base/task-group.ts';
-import { memberKey } from '../stores/keys.ts';
-import type { Location } from '../stores/location.ts';
 import { isTransient } from '../net/transient.ts';
-import type { Store } from '../stores/store.ts';
+import type { Location } from '../stores/location.ts';
+import type { Store, StoredObject } from '../stores/store.ts';
 
-/** Deletes the artifact's object, or else the folder that it is. Nothing beside it is touched. */
-export async function deleteFromStore(store: Store, key: string, artifact: Json): Promise<void> {
+const MOST_NAMED = 10;
+
+/** An artifact to delete. */
+export interface Garbage {
+  location: Location;
+  /** Only an artifact that was not packed can be a folder. */
+  mayBeFolder: boolean;
+  /** Whether an object's mark is that of the step which reported the artifact. */
+  isOwn: (owner: string | undefined) => boolean;
+}
+
+/** The objects at or under its key that stay. `keys` has the first few. */
+export interface Spared {
+  count: number;
+  keys: string[];
+}
+
+/**
+ * Deletes what the step stored. In a folder, which other steps and programs may share, those are the
+ * objects with its mark. The object at the key itself goes unless it has another step's mark.
+ */
+export async function deleteFromStore(store: Store, garbage: Garbage): Promise<Spared> {
+  const { key } = garbage.location;
   if (/^\/*$/.test(key)) throw new Error('the key names the whole bucket');
-  // Only an artifact that was not packed can be a folder.
-  const mayBeFolder = store.hasFolders && isPresent(field(field(artifact, 'archive'), 'none'));
-  if (store.hasFolders && key.endsWith('/')) await deleteFolder(store, key);
-  else if (!mayBeFolder || (await isObjectThere(store, key))) await store.remove(key);
-  else await deleteFolder(store, key);
+  const spared: Spared = { count: 0, keys: [] };
+  const spare = (kept: string): void => {
+    if (spared.count++ < MOST_NAMED) spared.keys.push(kept);
+  };
+  const object = store.hasFolders ? await statIfAllowed(store, key) : undefined;
+  const isOwnFile = object && !object.key.endsWith('/') && garbage.isOwn(object.owner);
+  if (store.hasFolders && garbage.mayBeFolder && !isOwnFile) {
+    const deleted = await deleteMembers(store, garbage, spare).catch((error: unknown) => {
+      // An account that may not list can still delete a file.
+      if (!object || isTransient(error)) throw error;
+      return 0;
+    });
+    if (deleted > 0 || object === undefined || key.endsWith('/')) return spared;
+  }
+  if (object?.owner === undefined || garbage.isOwn(object.owner))
+    await store.remove(object?.key ?? key);
+  else spare(key);
+  return spared;
 }
 
 /** Leaves out what only reading and writing need. Deriving a customer key alone takes 64 MiB. */
@@ -22,25 +53,47 @@ export function forDeleting(location: Location): Location {
   return location.type === 'oss' ? { ...location, lifecycleRule: undefined } : location;
 }
 
-async function isObjectThere(store: Store, key: string): Promise<boolean> {
-  try {
-    return (await store.stat(key)) !== undefined;
-  } catch (error) {
+/** Null if the store won't say, as of an object that has a customer's key. */
+async function statIfAllowed(store: Store, key: string): Promise<StoredObject | undefined | null> {
+  return store.stat(key).catch((error: unknown) => {
     if (isTransient(error)) throw error;
-    // A listing shows an object that is encrypted, or that we may not read.
-    for await (const object of store.list(key)) if (object.key === key) return true;
-    return false;
-  }
+    return null;
+  });
 }
 
-async function deleteFolder(store: Store, folder: string): Promise<void> {
-  const markers = new Set([memberKey(folder, '')]);
-  await using removals = new TaskGroup(store.concurrency);
-  for await (const { key } of store.members(folder)) {
-    if (key.endsWith('/')) markers.add(key);
-    else await removals.start(() => store.remove(key));
+/** Gives their count. */
+async function deleteMembers(
+  store: Store,
+  { location, isOwn }: Garbage,
+  spare: (key: string) => void,
+): Promise<number> {
+  const markers: { key: string; isOwn: boolean }[] = [];
+  const [emptied, occupied] = [new Set<string>(), new Set<string>()];
+  let deleted = 0;
+  await using checks = new TaskGroup(store.concurrency);
+  for await (const { key } of store.members(location.key)) {
+    await checks.start(async () => {
+      const isMarked = isOwn((await statIfAllowed(store, key))?.owner);
+      if (key.endsWith('/')) return void markers.push({ key, isOwn: isMarked });
+      for (const folder of foldersOf(key)) (isMarked ? emptied : occupied).add(folder);
+      if (!isMarked) return spare(key);
+      await store.remove(key);
+      deleted++;
+    });
   }
-  await removals.finish();
-  // Where folders are real, only an empty one can go.
-  for (const marker of [...markers].sort().reverse()) await store.remove(marker);
+  await checks.finish();
+  // Where folders are real, the store made them for our files, and only an empty one can go.
+  for (const marker of markers.sort((a, b) => (a.key < b.key ? 1 : -1))) {
+    const isOurs = marker.isOwn || (location.type === 'azure' && emptied.has(marker.key));
+    const goes = isOurs && !occupied.has(marker.key);
+    for (const folder of foldersOf(marker.key)) (goes ? emptied : occupied).add(folder);
+    if (goes) await store.remove(marker.key).then(() => deleted++);
+    else if (!isOurs) spare(marker.key);
+  }
+  return deleted;
+}
+
+/** Those that a key lies in, each with its slash. */
+function foldersOf(key: string): string[] {
+  return [...key.matchAll(/\/(?=.)/gs)].map(({ index }) => key.slice(0, index + 1));
 }

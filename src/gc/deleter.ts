@@ -1,5 +1,7 @@
+import { ownerMark } from '../artifacts/save/owner.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
+import { field, isPresent } from '../base/json.ts';
 import type { Location } from '../stores/location.ts';
 import { resolveLocation } from '../stores/location.ts';
 import { openStore } from '../stores/open-store.ts';
@@ -13,6 +15,15 @@ export class SetupError extends Error {}
 /** After this many give-ups in a row a store counts as down, and the rest fail at once. */
 const OUTAGES_TO_GIVE_UP = 8;
 
+/** One artifact of a GC task. */
+export interface Job {
+  workflowUid: string;
+  node: string;
+  name: string;
+  artifact: Json;
+  archiveLocation: Json;
+}
+
 export class Deleter {
   private readonly context: StoreContext;
   private readonly outages = new Map<Store, { count: number; error: unknown }>();
@@ -21,7 +32,7 @@ export class Deleter {
     this.context = context;
   }
 
-  async delete(artifact: Json, archiveLocation: Json): Promise<void> {
+  async delete({ workflowUid, node, name, artifact, archiveLocation }: Job): Promise<void> {
     const { location, store } = await this.locate(artifact, archiveLocation);
     if (location?.type === 'plugin') {
       const { atPlugin } = await import('../artifacts/plugin/plugin.ts');
@@ -32,8 +43,19 @@ export class Deleter {
     try {
       const outage = this.outages.get(store);
       if (outage && outage.count >= OUTAGES_TO_GIVE_UP) throw outage.error;
-      await deleteFromStore(store, location.key, artifact);
+      // A v3.4 controller doesn't tell a pod its workflow's UID.
+      const marks = [workflowUid, ''].map((uid) =>
+        ownerMark({ workflowUid: uid, nodeId: node }, name),
+      );
+      const { count, keys } = await deleteFromStore(store, {
+        location,
+        mayBeFolder: isPresent(field(field(artifact, 'archive'), 'none')),
+        isOwn: (owner) => marks.includes(owner ?? ''),
+      });
       this.outages.delete(store);
+      if (count === 0) return;
+      const fields = { artifact: name, node, count: String(count), first: keys.join(', ') };
+      this.context.log.warn("kept objects that don't have the step's mark", fields);
     } catch (error) {
       const count = (this.outages.get(store)?.count ?? 0) + 1;
       if (isTransient(error)) this.outages.set(store, { count, error });

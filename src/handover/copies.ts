@@ -6,6 +6,8 @@ import type { Files } from '../osspecific/host.ts';
 import { TreeEncoder } from '../tree/encoder.ts';
 import type { Survey } from '../tree/format.ts';
 import { FAILED, frame, isUnchanged } from '../tree/format.ts';
+import type { Selection } from '../tree/selection.ts';
+import { selecting } from '../tree/selection.ts';
 import { Walk } from '../tree/walk.ts';
 
 export const PIECE_BYTES = 256 * 1024;
@@ -33,10 +35,10 @@ export function copyRest(
 export class Snapshots {
   private readonly taken = new Map<string, Survey>();
 
-  take(files: Files, path: string, shared: Beneath, file: string): void {
-    const encoder = new TreeEncoder(files, path);
+  take(files: Files, path: string, selection: Selection, shared: Beneath, file: string): void {
+    const encoder = new TreeEncoder(files, path, selection);
     try {
-      const walk = new Walk(files, path);
+      const walk = new Walk(selecting(files, path, selection), path);
       while (walk.next() !== undefined) {
         const { entries, bytes } = walk.survey();
         if (entries > SNAPSHOT_ENTRIES || bytes > SNAPSHOT_BYTES) return;

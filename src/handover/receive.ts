@@ -1,7 +1,6 @@
 import { closeSync, fstatSync } from 'node:fs';
 import { installedCodecs } from '../base/codecs.ts';
 import { reasonOf } from '../base/errors.ts';
-import { every } from '../base/timers.ts';
 import { Changes } from '../channel/changes.ts';
 import type { Phase } from '../channel/life.ts';
 import { hasEnded, Peer } from '../channel/life.ts';
@@ -18,33 +17,32 @@ import {
   withInputMounts,
 } from '../osspecific/volumes.ts';
 import type { Paths } from '../pod/paths.ts';
-import type { ArtifactEntry, Template } from '../pod/template.ts';
+import type { Template } from '../pod/template.ts';
 import { MAIN, mainNames, WAIT } from '../pod/template.ts';
 import { readRange } from '../tree/blocks.ts';
 import type { Tree } from '../tree/decoder.ts';
 import { decodeTree, Missing, readTree, Unreadable } from '../tree/decoder.ts';
 import type { Bytes } from '../tree/item.ts';
 import type { Selection } from '../tree/selection.ts';
-import { selecting } from '../tree/selection.ts';
 import { readPipe } from './pipe.ts';
 import {
+  AGAIN,
   artifactFiles,
-  BEAT_EVERY_MS,
   BLANK,
   COPIED,
   DEFLATE,
   DONE,
   OtherState,
   OwnState,
+  REOFFERED,
   REQUESTED,
   SAVING,
   statesFolder,
-  stoppedMark,
 } from './protocol.ts';
 import type { FinalState, Source } from './source.ts';
 import { ABSENCE } from './source.ts';
 
-/** The side of `wait`. While this exists, the emissaries know that we are at work. */
+/** The side of `wait`. Disposal lets the main containers go. */
 export class Receiver implements Disposable {
   private readonly template: Template;
   private readonly paths: Paths;
@@ -53,7 +51,6 @@ export class Receiver implements Disposable {
   private readonly emissary: Peer;
   private readonly main: OtherState;
   private readonly own: OwnState;
-  private readonly beating: Disposable;
   /** The step's own container usually has the cores that this one lacks. */
   private readonly isShortOfCpu: boolean;
   private changes: Changes | undefined;
@@ -68,19 +65,18 @@ export class Receiver implements Disposable {
     this.main = new OtherState(paths, MAIN);
     this.own = new OwnState(paths, WAIT, template.outputArtifacts.length);
     this.isShortOfCpu = !hasWholeCore(cgroupAccounts(paths.cgroups));
-    this.own.beat();
-    this.beating = every(BEAT_EVERY_MS, () => this.own.beat());
+    this.own.setStage(BLANK);
   }
 
   /**
    * Takes what the emissary offers, and otherwise reads the path where this container has it mounted.
    * `willBeDeflated` is for a tgz of the default level.
    */
-  artifact(index: number, { path, options }: ArtifactEntry, willBeDeflated: boolean): Source {
+  artifact(index: number, path: string, selection: Selection, willBeDeflated: boolean): Source {
     const { snapshot } = artifactFiles(this.paths, index);
     const mounts = withInputMounts(this.template, this.paths);
     const isMounted = placeOnVolume(path, mounts, this.paths) !== undefined;
-    const inPlace = (main: Phase): Promise<Tree> => this.readInPlace(path, options, mounts, main);
+    const inPlace = (main: Phase): Promise<Tree> => this.readInPlace(path, selection, mounts, main);
     const fromSnapshot = (): Promise<Tree> => decodeTree(this.readFile(snapshot));
     return {
       current: async () => {
@@ -109,15 +105,11 @@ export class Receiver implements Disposable {
     };
   }
 
-  /** Whether every command has exited with 0, and none had been told to end. */
   haveAllSucceeded(): boolean {
-    const states = mainNames(this.template).map((name) =>
-      new Peer(this.paths, name, system.signs, WAIT).state(),
-    );
-    const isStopped = this.shared.has(stoppedMark(this.paths));
-    return (
-      !isStopped && states.every(({ phase, exitCode }) => phase === 'exited' && exitCode === 0)
-    );
+    return mainNames(this.template).every((name) => {
+      const { phase, exitCode } = new Peer(this.paths, name, system.signs, WAIT).state();
+      return phase === 'exited' && exitCode === 0;
+    });
   }
 
   /** Whether no more of any checkpoint can come. */
@@ -138,40 +130,57 @@ export class Receiver implements Disposable {
 
   [Symbol.dispose](): void {
     this.release();
-    this.beating[Symbol.dispose]();
     this.changes?.[Symbol.dispose]();
   }
 
   private request(index: number, willBeDeflated: boolean): Omit<FinalState, 'shortfall'> {
     const files = artifactFiles(this.paths, index);
-    let isWanted = true;
-    // Opened at once, so that the emissary can start as soon as it is this artifact's turn.
-    let pipe = this.openPipe(files.pipe);
     const codecs =
       willBeDeflated && this.isShortOfCpu ? (installedCodecs() ?? undefined) : undefined;
-    this.own.setArtifact(index, codecs ? DEFLATE : REQUESTED);
     const changes = (this.changes ??= new Changes([
       statesFolder(this.paths),
       this.emissary.folder,
     ]));
-    const isOver = (): boolean =>
-      !isWanted ||
-      this.main.artifact(index) === COPIED ||
-      !this.main.stays(this.emissary, this.ending.aborted);
+    let isWanted = true;
+    let hasAsked = false;
+    let wasPiped = false;
+    const reach = (state: string): Promise<boolean> =>
+      changes.until(
+        () =>
+          !isWanted ||
+          this.main.artifact(index) === state ||
+          !this.main.stays(this.emissary, this.ending.aborted),
+      );
     const copy = (): Bytes | [] => (this.shared.has(files.copy) ? this.readFile(files.copy) : []);
-    async function* stream(): Bytes {
-      const [fd, over] = [pipe, changes.until(isOver)];
-      pipe = undefined;
-      if (fd !== undefined) yield* readPipe(fd, over);
+    async function* stream(pipe: number | undefined): Bytes {
+      const over = reach(COPIED);
+      for await (const chunk of pipe === undefined ? [] : readPipe(pipe, over)) {
+        wasPiped = true;
+        yield chunk;
+      }
       await over;
       yield* copy();
     }
+    const open = async (): Promise<Tree> => {
+      if (hasAsked) {
+        this.own.setArtifact(index, AGAIN);
+        await reach(REOFFERED);
+        if (this.main.artifact(index) !== REOFFERED) {
+          if (wasPiped) throw new Unreadable(ABSENCE.left);
+          return decodeTree(this.readFile(files.copy));
+        }
+        this.shared.remove(files.copy);
+      }
+      [hasAsked, wasPiped] = [true, false];
+      const pipe = this.openPipe(files.pipe);
+      this.own.setArtifact(index, codecs ? DEFLATE : REQUESTED);
+      return decodeTree(stream(pipe), codecs);
+    };
     return {
-      ways: [() => decodeTree(stream(), codecs)],
+      ways: [open],
       [Symbol.dispose]: () => {
         isWanted = false;
         this.decline(index);
-        if (pipe !== undefined) closeSync(pipe);
         this.shared.remove(files.copy);
       },
     };
@@ -203,7 +212,7 @@ export class Receiver implements Disposable {
     }
     await using held = new AsyncDisposableStack();
     const files = held.use(filesBeneath(volumeOf(place, mounts, this.paths)));
-    const tree = held.use(await readTree(selecting(files, place, selection), place));
+    const tree = held.use(await readTree(files, place, selection));
     const moved = held.move();
     return { ...tree, [Symbol.asyncDispose]: () => moved.disposeAsync() };
   }

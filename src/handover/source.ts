@@ -13,7 +13,7 @@ export interface Source {
 export interface FinalState extends Disposable {
   /**
    * The ways to read it, best first: the next is tried if one breaks off. Each gives undefined if
-   * there is nothing to save, and no need to say so.
+   * there is nothing to save, and no need to say so. Each further call gives a new reading.
    */
   ways: (() => Promise<Tree | undefined>)[];
   /** Why what was read isn't all. Empty if it is. */
@@ -21,7 +21,8 @@ export interface FinalState extends Disposable {
 }
 
 /** Why a file of the main container is out of reach, by that container's phase. */
-export const ABSENCE: Record<Phase, string> = {
+export const ABSENCE: Record<Phase | 'left', string> = {
+  left: 'it had to be read again, and the main container had left by then',
   pending: 'the main container never started',
   running: 'lost, because the main container had not ended',
   lost: 'lost, because the main container was killed before it could hand it over',

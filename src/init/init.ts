@@ -5,7 +5,7 @@ import { makeFolder, publishFile } from '../base/files.ts';
 import { prepareContainer } from '../channel/life.ts';
 import { leaveNote, POD_NAME } from '../channel/notes.ts';
 import { shareSettings } from '../channel/settings.ts';
-import { publishFailure, publishStatus, READY, RUNNING } from '../channel/status.ts';
+import { publishFailure, publishStatus, READY } from '../channel/status.ts';
 import { parseTemplate, sealTemplate, templateFile, templateText } from '../channel/template.ts';
 import { reserveStates } from '../handover/protocol.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
@@ -39,7 +39,7 @@ export function prepareInitless(env: Environment, paths: Paths, installer: Insta
   try {
     const settings = readInitSettings(env, paths);
     layOutPod(settings, paths, installer);
-    publishStatus(paths, settings.template.inputArtifacts.length > 0 ? RUNNING : READY);
+    if (settings.template.inputArtifacts.length === 0) publishStatus(paths, READY);
     return settings.template;
   } catch (error) {
     publishFailure(paths, messageOf(error));

@@ -72,7 +72,7 @@ export function keepLocally(request: ArtifactRequest, key: string): Destination 
   return {
     description,
     writeFile: (bytes, expected) => writeFile(bytes, expected).then(announce),
-    writeFolder: (items, isLast) => writeFolder(items, isLast).then(announce),
+    writeFolder: (items) => writeFolder(items).then(announce),
   };
 }
 

@@ -19,7 +19,7 @@ import type { Report } from '../taskresult/report.ts';
 import { taskResultObject } from '../taskresult/report.ts';
 import { TaskResult } from '../taskresult/task-result.ts';
 import { readProgress } from '../wait/progress.ts';
-import type { Step } from '../wait/step.ts';
+import type { LocalRepository, Step } from '../wait/step.ts';
 import type { ArtifactRequest } from './artifacts.ts';
 import { keepLocally, loadLocalInputs } from './artifacts.ts';
 import type { EngineRequest } from './engine/engine-runtime.ts';
@@ -66,10 +66,14 @@ export async function runStep(request: RunRequest, context: RunContext): Promise
   // Only root can read all that a container's users write. For others the emissary sends it.
   const readable = process.getuid?.() === 0 ? runtime.mounts : [];
   const template = templateOf(plan, runtime, readable);
-  const step: Step = { ...stepOf(template, request, scratch, context), graceMs };
-  const oldOutputs = request.container ? undefined : watchOutputs(step.template);
-  step.occupied = oldOutputs?.occupied ?? [];
-  for (const name of step.occupied) {
+  const oldOutputs = request.container ? undefined : watchOutputs(template);
+  const repository: LocalRepository = {
+    destination: (key) => keepLocally(request, key),
+    checkpointFolder: join(request.artifactFolder, 'checkpoints'),
+    occupied: oldOutputs?.occupied ?? [],
+  };
+  const step: Step = { ...stepOf(template, request, scratch, context), graceMs, repository };
+  for (const name of repository.occupied) {
     console.error(
       `No checkpoint of ${quote(name)} is restored: the step starts from the files at its path.`,
     );
@@ -152,9 +156,6 @@ function stepOf(
     template,
     features: readFeatures(env, template),
     stores: createStoreContext({ paths, env, log }, new AbortController().signal),
-    hasPluginSidecars: false,
-    fallback: (name) => keepLocally(request, name),
-    checkpointFolder: join(request.artifactFolder, 'checkpoints'),
     wantsResult: true,
     deadline: request.limitMs === undefined ? undefined : Date.now() + request.limitMs,
     progress: {

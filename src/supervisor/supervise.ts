@@ -1,13 +1,10 @@
 import { messageOf } from '../base/errors.ts';
-import { every } from '../base/timers.ts';
 import { noteLoadingTime } from '../channel/notes.ts';
-import { publishFailure, publishStatus, READY, RUNNING } from '../channel/status.ts';
+import { publishFailure, publishStatus, READY } from '../channel/status.ts';
 import type { StopSignals } from '../osspecific/platform.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import type { Step } from '../wait/step.ts';
 import { runWait } from '../wait/wait.ts';
-
-const BEAT_EVERY_MS = 2000;
 
 /**
  * An init-less pod's `init` and `wait` in one. The waiting starts at once, so that the task result
@@ -24,7 +21,8 @@ export async function supervise(
   const loading = async (): Promise<void> => {
     try {
       const startedAt = performance.now();
-      await load(step, signal);
+      const { loadInputs } = await import('../artifacts/load/load.ts');
+      await loadInputs(step.template, { ...step.stores, signal });
       if (step.features.stats) noteLoadingTime(step.paths, startedAt);
       publishStatus(step.paths, READY);
       isReady = true;
@@ -46,16 +44,4 @@ export async function supervise(
   // Outputs that are missing because the command never ran would only hide the cause.
   if (loaded.status === 'rejected') throw loaded.reason;
   if (waited.status === 'rejected') throw waited.reason;
-}
-
-async function load({ template, paths, log, stores }: Step, signal: AbortSignal): Promise<void> {
-  using _beating = every(BEAT_EVERY_MS, () => {
-    try {
-      publishStatus(paths, RUNNING);
-    } catch (error) {
-      log.warn('failed to write the status', { error: messageOf(error) });
-    }
-  });
-  const { loadInputs } = await import('../artifacts/load/load.ts');
-  await loadInputs(template, { ...stores, signal });
 }

@@ -8,6 +8,7 @@ import type { Entry, Irregularity, Survey } from './format.ts';
 import type { Bytes, Item } from './item.ts';
 import { deflatedForms } from './item.ts';
 import * as format from './format.ts';
+import type { Selection } from './selection.ts';
 import { failureAt } from './walk.ts';
 
 const PIECE_BYTES = 256 * 1024;
@@ -17,12 +18,11 @@ const LARGEST_NOTE_BYTES = 64 * 1024;
 export interface Tree extends AsyncDisposable {
   survey: Survey;
   isFolder: boolean;
-  items: AsyncIterable<Item>;
-  /** Set this to go on in spite of one. What it throws ends the reading. The default is `refuse`. */
-  onIrregular?: OnIrregular;
+  /** What `onIrregular` throws ends the reading. */
+  items: (onIrregular: OnIrregular) => AsyncIterable<Item>;
 }
 
-type OnIrregular = (kind: Irregularity, name: Buffer) => void;
+export type OnIrregular = (kind: Irregularity, name: Buffer) => void;
 /** Reads the payload of a DEFLATED frame, and gives its plain bytes. */
 type Inflate = (size: number) => Promise<Buffer>;
 
@@ -38,8 +38,8 @@ interface Frame {
 }
 
 /** Reads a path of this container, by the same code as the emissary's. */
-export function readTree(files: Files, path: string): Promise<Tree> {
-  return decodeTree(encode(new TreeEncoder(files, path)));
+export function readTree(files: Files, path: string, selection?: Selection): Promise<Tree> {
+  return decodeTree(encode(new TreeEncoder(files, path, selection)));
 }
 
 async function* encode(encoder: TreeEncoder): Bytes {
@@ -63,23 +63,21 @@ export async function decodeTree(stream: Bytes, codecs?: Codecs): Promise<Tree> 
   try {
     const survey = format.decodeSurvey(await first(format.SURVEY));
     const root = format.decodeEntry(await first(format.ENTRY));
-    const tree: Tree = {
+    return {
       survey,
       isFolder: root.kind === 'folder',
-      items: itemsFrom(root, reader, inflate, (kind, name) =>
-        (tree.onIrregular ?? refuse)(kind, name),
-      ),
+      items: (onIrregular) => itemsFrom(root, reader, inflate, onIrregular),
       [Symbol.asyncDispose]: () => reader[Symbol.asyncDispose](),
     };
-    return tree;
   } catch (error) {
     await reader[Symbol.asyncDispose]();
     throw error;
   }
 }
 
-export function refuse(kind: Irregularity, name: Buffer): never {
-  if (kind === 'unlisted') throw new Unreadable(failureAt(name, 'permission denied').message);
+/** For a reader that takes no change at all. */
+export function refuse(kind: Irregularity, name: Buffer): void {
+  if (kind === 'unmatched') return;
   const fix = 'stop whatever writes to it before the command ends';
   throw new Changed(failureAt(name, `changed while it was being read; ${fix}`).message);
 }

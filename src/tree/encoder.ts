@@ -1,6 +1,7 @@
 import { closeSync, readSync } from 'node:fs';
-import { hasErrno, messageOf, reasonOf } from '../base/errors.ts';
+import { hasErrno, messageOf, quote, reasonOf } from '../base/errors.ts';
 import type { Files, FileStatus } from '../osspecific/host.ts';
+import type { Irregularity } from './format.ts';
 import {
   DATA,
   encodeEntry,
@@ -16,8 +17,10 @@ import {
   REREAD,
   SURVEY,
 } from './format.ts';
+import type { Selection } from './selection.ts';
+import { describeGlobs, EVERYTHING, Selector } from './selection.ts';
 import type { Visit } from './walk.ts';
-import { failureAt, kindOf, Walk } from './walk.ts';
+import { failureToRead, kindOf, Walk } from './walk.ts';
 
 /** More than any frame but DATA needs. */
 const FRAME_ROOM_BYTES = 16 * 1024;
@@ -33,21 +36,29 @@ interface OpenFile {
 /** Turns a file or a folder into the stream of format.ts, a piece at a time. It never throws. */
 export class TreeEncoder {
   isDone = false;
+  /** Whether an entry was removed or written to meanwhile, other than at its end. */
+  hasSeenChange = false;
   private readonly files: Files;
   private readonly root: string;
+  private readonly selection: Selection;
+  private readonly selector: Selector;
+  private unmatched: string[] = [];
   private walk: Walk;
   private stage: 'start' | 'survey' | 'entries' = 'start';
   private file: OpenFile | undefined = undefined;
+  private isFolder = false;
   private position = 0;
   /** Held back while a file that was written to is read again. Otherwise -1. */
   private lastByte = -1;
   /** In hex, by a file's identity. */
   private readonly firstNames = new Map<string, string>();
 
-  constructor(files: Files, root: string) {
-    this.files = files;
+  constructor(files: Files, root: string, selection: Selection = EVERYTHING) {
+    this.selection = selection;
+    this.selector = new Selector(files, root, selection);
+    this.files = this.selector.files();
     this.root = root;
-    this.walk = new Walk(files, root);
+    this.walk = new Walk(this.files, root);
   }
 
   /** Gives the count of bytes, which may be 0. `into` must hold 32 KiB or more. */
@@ -75,29 +86,49 @@ export class TreeEncoder {
   private step(room: Buffer): number {
     const file = this.file;
     if (file !== undefined) return this.readOn(file, room);
-    const vanished = this.stage === 'entries' ? this.walk.vanished.pop() : undefined;
-    if (vanished !== undefined) return irregularFrame('vanished', vanished).copy(room);
     if (this.stage === 'start') return this.checkRoot(room);
+    if (this.stage === 'survey') return this.walk.next() === undefined ? this.endSurvey(room) : 0;
+    const vanished = this.walk.vanished.pop();
+    if (vanished !== undefined) return this.tell('vanished', vanished, room);
     const visit = this.walk.next();
-    if (this.stage === 'entries') {
-      if (visit !== undefined) return this.describe(visit, room);
-      return this.walk.vanished.length > 0 ? 0 : this.finish(room, END, '');
-    }
-    if (visit !== undefined) return 0;
+    if (visit !== undefined) return this.describe(visit, room);
+    if (this.walk.vanished.length > 0) return 0;
+    const glob = this.unmatched.pop();
+    if (glob === undefined) return this.finish(room, END, '');
+    return this.tell('unmatched', Buffer.from(glob.slice(0, 200)), room);
+  }
+
+  private endSurvey(room: Buffer): number {
     const survey = this.walk.survey();
+    // An empty archive would take the place of the last good one.
+    const isChoosy =
+      this.selector.hasLeftOut || (this.isFolder && this.selection.include.length > 0);
+    if (survey.entries === 1 && isChoosy) {
+      const globs = quote(describeGlobs(this.selection).join(', '));
+      return this.finish(room, MISSING, `nothing in it is selected by ${globs}`);
+    }
+    this.unmatched = this.selector.unmatched();
     this.walk = new Walk(this.files, this.root);
     this.stage = 'entries';
     return frame(SURVEY, encodeSurvey(survey)).copy(room);
   }
 
+  private tell(kind: Irregularity, name: Buffer, room: Buffer): number {
+    if (kind !== 'grew' && kind !== 'unmatched') this.hasSeenChange = true;
+    return irregularFrame(kind, name).copy(room);
+  }
+
   private checkRoot(room: Buffer): number {
     this.stage = 'survey';
     try {
-      if (kindOf(this.files.status(Buffer.from(this.root), true)) !== 'other') return 0;
+      const kind = kindOf(this.files.status(Buffer.from(this.root), true));
+      this.isFolder = kind === 'folder';
+      if (kind !== 'other') return 0;
       return this.finish(room, FAILED, 'is neither a regular file nor a folder');
     } catch (error) {
       const isMissing = hasErrno(error, 'ENOENT') || hasErrno(error, 'ENOTDIR');
-      return this.finish(room, isMissing ? MISSING : FAILED, reasonOf(error));
+      if (isMissing) return this.finish(room, MISSING, reasonOf(error));
+      throw failureToRead(Buffer.alloc(0), error);
     }
   }
 
@@ -115,13 +146,10 @@ export class TreeEncoder {
         modified: Math.floor(status.modifiedMs / 1000),
         size: kind === 'file' ? status.size : 0,
       });
-      const notice = visit.isUnlisted ? irregularFrame('unlisted', name).copy(room) : 0;
-      return notice + frame(ENTRY, entry).copy(room, notice);
+      return frame(ENTRY, entry).copy(room);
     } catch (error) {
-      if (name.length > 0 && hasErrno(error, 'ENOENT')) {
-        return irregularFrame('vanished', name).copy(room);
-      }
-      throw failureAt(name, reasonOf(error));
+      if (name.length > 0 && hasErrno(error, 'ENOENT')) return this.tell('vanished', name, room);
+      throw failureToRead(name, error);
     }
   }
 
@@ -148,28 +176,28 @@ export class TreeEncoder {
     try {
       return this.lastByte < 0 ? this.readData(file, room) : this.readAgain(file, room);
     } catch (error) {
-      throw failureAt(file.name, reasonOf(error));
+      throw failureToRead(file.name, error);
     }
   }
 
   private readData(file: OpenFile, room: Buffer): number {
-    const { size, modifiedMs } = file.status;
+    const { size, modifiedMs, changedMs } = file.status;
     const count = this.read(file, room, size);
     if (count === 0) {
-      const notice = irregularFrame('shrank', file.name).copy(room);
+      const notice = this.tell('shrank', file.name, room);
       return notice + this.finish(room.subarray(notice), FAILED, 'a file was cut short');
     }
     if (this.position < size) return framed(room, DATA, count);
     // Before the last byte goes out, since a store may take that for the end of the object.
     const now = this.files.statusOfOpen(file.fd);
-    if (now.size === size && now.modifiedMs === modifiedMs) {
+    if (now.size === size && now.modifiedMs === modifiedMs && now.changedMs === changedMs) {
       this.close();
       return framed(room, DATA, count);
     }
     const end = framed(room, DATA, count - 1);
     this.lastByte = room.readUInt8(end);
     this.position = 0;
-    return end + irregularFrame(now.size > size ? 'grew' : 'touched', file.name).copy(room, end);
+    return end + this.tell(now.size > size ? 'grew' : 'touched', file.name, room.subarray(end));
   }
 
   private readAgain(file: OpenFile, room: Buffer): number {

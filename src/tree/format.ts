@@ -32,9 +32,9 @@ export type EntryKind = 'file' | 'folder' | 'symlink' | 'other';
 
 /**
  * What the reading met. A file that `grew` or was `touched` also counts as `rewritten` if bytes
- * that were read already have changed. An `unlisted` folder may not be read, and is given as empty.
+ * that were read already have changed. `unmatched` concerns no entry, but a glob.
  */
-export type Irregularity = 'grew' | 'touched' | 'rewritten' | 'shrank' | 'vanished' | 'unlisted';
+export type Irregularity = 'grew' | 'touched' | 'rewritten' | 'shrank' | 'vanished' | 'unmatched';
 
 export interface Entry {
   kind: EntryKind;
@@ -59,7 +59,7 @@ export interface Survey {
 }
 
 const KINDS: EntryKind[] = ['file', 'folder', 'symlink', 'other'];
-const IRREGULARITIES: Irregularity[] = ['grew', 'touched', 'shrank', 'vanished', 'unlisted'];
+const IRREGULARITIES: Irregularity[] = ['grew', 'touched', 'shrank', 'vanished', 'unmatched'];
 const ENTRY_NUMBERS_BYTES = 7 * 8;
 
 export function isUnchanged(earlier: Survey, later: Survey): boolean {

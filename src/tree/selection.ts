@@ -11,12 +11,14 @@ export interface Selection {
 /** `inside` is for a name that counts only if it is a folder, and holds something that is selected. */
 export type Verdict = 'yes' | 'no' | 'inside';
 
+export const EVERYTHING: Selection = { include: [], exclude: [] };
+
 export function selectsAll({ include, exclude }: Selection): boolean {
   return include.length === 0 && exclude.length === 0;
 }
 
 export function judge({ include, exclude }: Selection, name: string): Verdict {
-  const parts = name.split('/').filter((part) => part !== '');
+  const parts = partsOf(name);
   if (exclude.some((glob) => matchPath(glob, parts) === 'yes')) return 'no';
   const verdicts = include.map((glob): string => matchPath(glob, parts));
   if (include.length === 0 || verdicts.includes('yes')) return 'yes';
@@ -25,26 +27,97 @@ export function judge({ include, exclude }: Selection, name: string): Verdict {
 
 /** `files`, with the folders under `root` listing only what is selected. */
 export function selecting(files: Files, root: string, selection: Selection): Files {
-  if (selectsAll(selection)) return files;
-  const start = Buffer.from(root).length;
-  const isSelected = (path: Buffer): boolean => {
-    const verdict = judge(selection, path.subarray(start).toString());
+  return new Selector(files, root, selection).files();
+}
+
+/** Applies a selection to one tree, and remembers what its globs have matched. */
+export class Selector {
+  hasLeftOut = false;
+  private readonly all: Files;
+  private readonly root: Buffer;
+  private readonly typed: Selection;
+  private meant: Selection;
+  /** For each glob of `include`, and then of `exclude`. */
+  private readonly hasMatched: boolean[];
+
+  constructor(files: Files, root: string, selection: Selection) {
+    this.all = files;
+    this.root = Buffer.from(root);
+    this.typed = selection;
+    this.meant = selection;
+    this.hasMatched = selection.include.concat(selection.exclude).map(() => false);
+  }
+
+  files(): Files {
+    const all = this.all;
+    if (selectsAll(this.typed)) return all;
+    return {
+      status: all.status,
+      list: (path) => this.list(path),
+      readLink: all.readLink,
+      open: all.open,
+      statusOfOpen: all.statusOfOpen,
+    };
+  }
+
+  /** The globs that no name has matched so far, each after its option, as in `exclude *.pem`. */
+  unmatched(): string[] {
+    return describeGlobs(this.typed).filter((_glob, index) => !(this.hasMatched[index] ?? true));
+  }
+
+  private list(path: Buffer): Buffer[] {
+    const children = this.all.list(path);
+    if (path.length === this.root.length) {
+      const names = children.map((child) => child.toString());
+      this.meant = asMeant(this.typed, this.root.toString(), (name) => names.includes(name));
+    }
+    const selected = children.filter((child) => this.isSelected(join(path, child)));
+    if (selected.length < children.length) this.hasLeftOut = true;
+    return selected;
+  }
+
+  private isSelected(path: Buffer): boolean {
+    const name = path.subarray(this.root.length).toString();
+    if (this.hasMatched.includes(false)) this.noteMatches(partsOf(name));
+    const verdict = judge(this.meant, name);
     if (verdict !== 'inside') return verdict === 'yes';
     try {
-      if (kindOf(files.status(path, false)) !== 'folder') return false;
-      return files.list(path).some((child) => isSelected(join(path, child)));
+      if (kindOf(this.all.status(path, false)) !== 'folder') return false;
+      return this.all.list(path).some((child) => this.isSelected(join(path, child)));
     } catch {
       // The walk meets the same fault, and knows what it means.
       return true;
     }
+  }
+
+  private noteMatches(parts: string[]): void {
+    this.meant.include.concat(this.meant.exclude).forEach((glob, index) => {
+      if (this.hasMatched[index] ?? true) return;
+      this.hasMatched[index] = matchPath(glob, parts) === 'yes';
+    });
+  }
+}
+
+export function describeGlobs({ include, exclude }: Selection): string[] {
+  return include.map((glob) => `include ${glob}`).concat(exclude.map((glob) => `exclude ${glob}`));
+}
+
+/** For the folder `/tmp/out`, `out/*.pem` means `*.pem`, unless it has an `out` of its own. */
+export function asMeant(typed: Selection, root: string, has: (name: string) => boolean): Selection {
+  const folder = `/${partsOf(root.split('\\').join('/')).join('/')}`;
+  const meant = (glob: string): string => {
+    const parts = partsOf(glob);
+    for (let count = parts.length - 1; count > 0 && !has(parts[0] ?? ''); count--) {
+      if (folder.endsWith(`/${parts.slice(0, count).join('/')}`))
+        return parts.slice(count).join('/');
+    }
+    return glob;
   };
-  return {
-    status: files.status,
-    list: (path) => files.list(path).filter((child) => isSelected(join(path, child))),
-    readLink: files.readLink,
-    open: files.open,
-    statusOfOpen: files.statusOfOpen,
-  };
+  return { include: typed.include.map(meant), exclude: typed.exclude.map(meant) };
+}
+
+function partsOf(path: string): string[] {
+  return path.split('/').filter((part) => part !== '');
 }
 
 /** Follows all ways through the glob at once, so that no name takes long. */

@@ -5,6 +5,9 @@ import { LONGEST_NAME_BYTES, MOST_DEPTH, MOST_ENTRIES } from './format.ts';
 
 /** File times move in steps of a few milliseconds. */
 const CLOCK_STEP_MS = 50;
+const DENIED = 'permission denied';
+const PERMISSION_FIX =
+  "the step's user must be able to read it, and on a volume the executor's too";
 const SLASH = Buffer.from('/');
 
 export interface Visit {
@@ -12,8 +15,6 @@ export interface Visit {
   name: Buffer;
   path: Buffer;
   status: FileStatus;
-  /** A folder that may not be read. */
-  isUnlisted: boolean;
 }
 
 class OpenFolder {
@@ -76,22 +77,21 @@ export class Walk {
       const kind = kindOf(status);
       if (kind === 'file') this.bytes += status.size;
       this.changedMs = Math.max(this.changedMs, status.changedMs);
-      const isUnlisted = kind === 'folder' && !this.enter(name, path);
-      return { kind, name, path, status, isUnlisted };
+      if (kind === 'folder') this.enter(name, path);
+      return { kind, name, path, status };
     } catch (error) {
-      if (name.length === 0 || !hasErrno(error, 'ENOENT')) throw failureAt(name, reasonOf(error));
+      if (name.length === 0 || !hasErrno(error, 'ENOENT')) throw failureToRead(name, error);
       this.vanished.push(name);
       return undefined;
     }
   }
 
-  private enter(name: Buffer, path: Buffer): boolean {
+  private enter(name: Buffer, path: Buffer): void {
     try {
       this.folders.push(new OpenFolder(name, this.files.list(path)));
-      return true;
     } catch (error) {
-      if (name.length === 0 || reasonOf(error) !== 'permission denied') throw error;
-      return false;
+      // The file system's own folder at a volume's top, which only root may read.
+      if (reasonOf(error) !== DENIED || !`/${name.toString()}`.endsWith('/lost+found')) throw error;
     }
   }
 }
@@ -107,6 +107,12 @@ export function checkLimits(name: Buffer, entries: number, depth: number): void 
 
 export function failureAt(name: Buffer, cause: string): Error {
   return new Error(name.length === 0 ? cause : `${quote(name.toString())}: ${cause}`);
+}
+
+/** `error` is the system's. */
+export function failureToRead(name: Buffer, error: unknown): Error {
+  const reason = reasonOf(error);
+  return failureAt(name, reason === DENIED ? `${reason}; ${PERMISSION_FIX}` : reason);
 }
 
 export function kindOf(status: FileStatus): EntryKind {

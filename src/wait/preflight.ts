@@ -1,28 +1,18 @@
+import { describeOptions } from '../artifacts/save/to-store.ts';
 import { messageOf, quote } from '../base/errors.ts';
-import { field } from '../base/json.ts';
-import { countdown, every } from '../base/timers.ts';
-import { CHECKING, FAILED, PASSED, verdictFile } from '../channel/preflight.ts';
+import { countdown } from '../base/timers.ts';
+import { FAILED, PASSED, verdictFile } from '../channel/preflight.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
-import type { Location } from '../stores/location.ts';
-import { generateLocation, resolveLocation } from '../stores/location.ts';
 import { openStore } from '../stores/open-store.ts';
-import { readLocation } from '../stores/read-location.ts';
 import { isTransient } from '../net/transient.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
-import { fileNameOf } from './outputs/plans.ts';
+import type { OutputPlan } from './outputs/plans.ts';
 import type { Step } from './step.ts';
 
-const BEAT_EVERY_MS = 2000;
 /** As long as a store's outage is waited out by default. */
 const API_PATIENCE_MS = 90_000;
 const ROLE_FIX =
   "bind a role that may create and patch workflowtaskresults to the step's service account";
-
-interface Target {
-  subject: string;
-  locate: () => Location;
-  mayBeFolder: boolean;
-}
 
 export interface Preflight extends Disposable {
   /** Ends it, and gives what failed. Undefined if it passed, and the commands were let start. */
@@ -30,9 +20,9 @@ export interface Preflight extends Disposable {
 }
 
 /** Tries what the step's end will need, and tells the main containers. */
-export function startPreflight(step: Step, result: TaskResult): Preflight {
+export function startPreflight(step: Step, plans: OutputPlan[], result: TaskResult): Preflight {
   const ending = new AbortController();
-  const verdict = check(step, result, ending.signal);
+  const verdict = check(step, plans, result, ending.signal);
   return {
     end: () => (ending.abort(), verdict),
     [Symbol.dispose]: () => ending.abort(),
@@ -41,6 +31,7 @@ export function startPreflight(step: Step, result: TaskResult): Preflight {
 
 async function check(
   step: Step,
+  plans: OutputPlan[],
   result: TaskResult,
   signal: AbortSignal,
 ): Promise<string[] | undefined> {
@@ -51,12 +42,16 @@ async function check(
       step.log.warn('failed to write the state of the preflight', { error: messageOf(error) });
     }
   };
-  let beats = 0;
-  using _beating = every(BEAT_EVERY_MS, () => say(`${CHECKING}${++beats}`));
   const settled = new AbortController();
   const stores = { ...step.stores, signal: AbortSignal.any([signal, settled.signal]) };
   try {
-    const probes = targetsOf(step).map((target) => probe({ ...step, stores }, target));
+    const isNeeded = ({ kind }: OutputPlan): boolean =>
+      kind === 'artifact' || (kind === 'log' && !step.features.optionalLogs);
+    // All logs go to one folder.
+    const firstLog = plans.find(({ kind }) => kind === 'log');
+    const probes = plans
+      .filter((plan) => isNeeded(plan) && (plan.kind !== 'log' || plan === firstLog))
+      .map((plan) => probe({ ...step, stores }, plan));
     await Promise.all([confirm(result, stores.signal), ...probes]);
     say(PASSED);
     step.log.info('preflight passed', {});
@@ -79,39 +74,25 @@ async function confirm(result: TaskResult, signal: AbortSignal): Promise<void> {
   throw new Error(`the task result can't be written: ${problem}${fix}`);
 }
 
-function targetsOf({ template, features, fallback }: Step): Target[] {
-  const archive = field(template.json, 'archiveLocation');
-  if (fallback && readLocation(archive) === undefined) return [];
-  const targets = template.outputArtifacts.map((artifact): Target => ({
-    subject: `output artifact ${quote(artifact.name)}`,
-    locate: () =>
-      resolveLocation(artifact.json, archive) ?? generateLocation(archive, fileNameOf(artifact)),
-    mayBeFolder: field(field(artifact.json, 'archive'), 'none').value !== undefined,
-  }));
-  if (!template.archivesLogs || features.optionalLogs) return targets;
-  const locate = (): Location => generateLocation(archive, 'main.log');
-  return [...targets, { subject: 'the archived log', locate, mayBeFolder: false }];
-}
-
-async function probe(
-  { stores, log }: Step,
-  { subject, locate, mayBeFolder }: Target,
-): Promise<void> {
-  let place = '';
+async function probe({ stores, log }: Step, plan: OutputPlan): Promise<void> {
+  const { kind, name, place, packing, storeOptions } = plan;
+  if (place.kind === 'local') return;
+  const output = kind === 'log' ? 'the archived log' : `output artifact ${quote(name)}`;
+  let target = '';
   try {
-    const location = locate();
+    if (place.kind === 'nowhere') throw place.fault;
+    const { location } = place;
     const store = location.type === 'plugin' ? undefined : await openStore(location, stores);
-    place = store ? ` to ${store.describe(location.key)}` : '';
-    const wasTried = await store?.probe(location.key).catch((error: unknown) => {
-      if (!mayBeFolder || isTransient(error)) throw error;
+    const options = describeOptions(storeOptions).join(' and ');
+    if (store) target = ` to ${store.describe(location.key)}${options && ` with ${options}`}`;
+    const wasTried = await store?.probe(location.key, storeOptions).catch((error: unknown) => {
+      if (kind !== 'artifact' || packing.format !== 'none' || isTransient(error)) throw error;
       // A policy may allow only the keys under a folder.
-      return store.probe(`${location.key.replace(/\/$/, '')}/file`);
+      return store.probe(`${location.key.replace(/\/$/, '')}/file`, storeOptions);
     });
-    if (!wasTried)
-      log.warn("preflight can't try this kind of location without writing to it", {
-        output: subject,
-      });
+    if (wasTried) return;
+    log.warn("preflight can't try this kind of location without writing to it", { output });
   } catch (cause) {
-    throw new Error(`${subject} can't be saved${place}: ${messageOf(cause)}`, { cause });
+    throw new Error(`${output} can't be saved${target}: ${messageOf(cause)}`, { cause });
   }
 }

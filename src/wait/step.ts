@@ -15,18 +15,21 @@ export interface Step extends OutputSource {
   features: Features;
   /** Its signal never fires, since no upload is cut short. */
   stores: StoreContext;
-  hasPluginSidecars: boolean;
   /** False if the commands were never let run, so that there are logs at most. */
   mayHaveRun?: () => boolean;
-  /** For a run outside a pod: the place of an output that has no location, by its file's name or key. */
-  fallback?: (name: string) => Destination;
-  /** For a run outside a pod: the place of checkpoints that have no store. */
-  checkpointFolder?: string;
-  /** For a run outside a pod: the outputs whose paths hold files that no checkpoint may replace. */
-  occupied?: string[];
+  /** Only for a run outside a pod. */
+  repository?: LocalRepository;
   attempt?: Attempt;
   /** Absent where the step has no pod. */
   pod?: PodReader;
+}
+
+/** A folder that stands in for the artifact repository. */
+export interface LocalRepository {
+  destination: (key: string) => Destination;
+  checkpointFolder: string;
+  /** The outputs whose paths hold files that no checkpoint may replace. */
+  occupied: string[];
 }
 
 export interface ProgressSettings {

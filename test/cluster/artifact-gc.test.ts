@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { ownerMark } from '../../src/artifacts/save/owner.ts';
 import { TaskGroup } from '../../src/base/task-group.ts';
+import { bytesOf } from '../../src/tree/item.ts';
 import { get, IMAGE, request } from '../support/cluster/api.ts';
 import { sharedController } from '../support/cluster/controller.ts';
 import { EXECUTOR_RULES, testNamespace } from '../support/cluster/namespace.ts';
@@ -56,15 +58,38 @@ describe.concurrent('artifact delete', () => {
     const store = await openLabStore(t);
     const at = (name) => `${space.name}/${name}`;
     const names = Array.from({ length: COUNT }, (_, index) => `a${index}`);
-    const kept = ['folder-beside/x', 'folder.txt', 'packed/other'].map(at);
-    // A store deletes a missing object like any other, so a large run needs no long preparation.
-    const doomed = [...names.slice(0, 200), 'folder/x', 'folder/sub/y', 'file'].map(at);
+    // By key, the node and the artifact that its mark names.
+    const kept = {
+      'folder-beside/x': ['node', 'folder'],
+      'folder.txt': [],
+      'folder/last-month': [],
+      'folder/model': ['node', 'model'],
+      'folder/replaced': ['later', 'folder'],
+      'packed/other': [],
+      replaced: ['later', 'replaced'],
+    };
+    const doomed = {
+      // A store deletes a missing object like any other, so a large run needs no long preparation.
+      ...Object.fromEntries(names.slice(0, 200).map((name) => [name, []])),
+      'folder/x': ['node', 'folder'],
+      'folder/sub/y': ['node', 'folder'],
+      file: [],
+    };
     await using puts = new TaskGroup(8);
-    for (const key of [...kept, ...doomed]) await puts.start(() => put(store, key, 'x'));
+    for (const [key, [nodeId, name]] of Object.entries({ ...kept, ...doomed })) {
+      const owner = nodeId && ownerMark({ workflowUid: '', nodeId }, name);
+      const size = { size: 1, isExact: true };
+      await puts.start(() => store.write(at(key), bytesOf(Buffer.from('x')), size, { owner }));
+    }
     await puts.finish();
     const entry = (name, more) => [name, { name, s3: { key: at(name) }, ...more }];
     const unpacked = ['folder', 'file'].map((name) => entry(name, { archive: { none: {} } }));
-    const entries = [...names.map((name) => entry(name)), ...unpacked, entry('packed')];
+    const entries = [
+      ...names.map((name) => entry(name)),
+      ...unpacked,
+      entry('packed'),
+      entry('replaced'),
+    ];
     const artifacts = Object.fromEntries(entries);
     const { code, results } = await collect(space, {
       node: { archiveLocation: labStore('unused'), artifacts },
@@ -72,7 +97,7 @@ describe.concurrent('artifact delete', () => {
     expect(code).toBe(0);
     const successes = Object.values(results.node.artifactResults).filter((each) => each.success);
     expect(successes).toHaveLength(entries.length);
-    expect(await keysUnder(store, at(''))).toEqual(kept);
+    expect(await keysUnder(store, at(''))).toEqual(Object.keys(kept).map(at));
   });
 
   test.for([
@@ -104,8 +129,10 @@ describe.concurrent('artifact delete', () => {
     const artifacts = [
       output('packed'),
       output('folder', { archive: { none: {} } }),
-      output('kept', { artifactGC: { strategy: 'Never' } }),
+      { ...output('folder/kept', { artifactGC: { strategy: 'Never' } }), name: 'kept' },
     ];
+    const store = await openLabStore(t);
+    await put(store, `${space.name}/folder/old`, 'x');
     const container = shell('mkdir /tmp/d; echo a >/tmp/d/a; echo b >/tmp/d/b');
     const flow = await submit({
       artifactGC: { strategy: 'OnWorkflowCompletion' },
@@ -115,6 +142,8 @@ describe.concurrent('artifact delete', () => {
       const reported = status?.nodes?.[flow.name]?.outputs?.artifacts ?? [];
       return reported.filter(({ deleted }) => deleted).length === 2;
     });
-    expect(await keysUnder(await openLabStore(t), space.name)).toEqual([`${space.name}/kept`]);
+    expect(await keysUnder(store, space.name)).toEqual(
+      ['kept', 'old'].map((name) => `${space.name}/folder/${name}`),
+    );
   });
 });

@@ -5,15 +5,15 @@ import { placeInput } from '../../src/artifacts/load/place.ts';
 import { packInto } from '../../src/artifacts/save/pack.ts';
 import { pathDestination } from '../../src/artifacts/save/to-path.ts';
 import { nodeFiles } from '../../src/osspecific/node-files.ts';
-import { readTree } from '../../src/tree/decoder.ts';
+import { readTree, refuse } from '../../src/tree/decoder.ts';
 import { scratchFolder } from './process.ts';
 
 /** Packs a path as `wait` does, with the top-level entry `root`, and gives the archive's path. */
 export async function pack(t, path, format, level = -1) {
   const archive = join(scratchFolder(t), 'archive');
   await using tree = await readTree(nodeFiles, path);
-  const packing = { format, level, rootName: () => 'root' };
-  await packInto(pathDestination(archive), tree, tree.items, packing, true);
+  const packing = { format, level, root: 'root' };
+  await packInto(pathDestination(archive), tree, tree.items(refuse), packing);
   return archive;
 }
 

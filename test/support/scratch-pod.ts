@@ -1,4 +1,11 @@
-import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, inject } from 'vitest';
 import { fakeApi } from './fake-api.ts';
@@ -82,11 +89,11 @@ export async function scratchPod(
 export async function waitWithCores(pod, ofWait, ofOthers) {
   const limit = (cores) =>
     pod.write('sys/fs/cgroup/cpu.max', `${cores === Infinity ? 'max' : cores * 1e5} 100000`);
-  const beat = () => pod.read('var/run/argo/handover/wait');
+  const written = () => statSync(pod.path('var/run/argo/handover/wait')).mtimeMs;
   pod.write('sys/fs/cgroup/cgroup.controllers', 'cpu');
   limit(ofWait);
-  const [before, wait] = [beat(), pod.wait()];
-  await eventually('a beat of wait', () => beat() !== before);
+  const [before, wait] = [written(), pod.wait()];
+  await eventually('the state of wait', () => written() !== before);
   limit(ofOthers);
   return wait;
 }

@@ -36,13 +36,15 @@ export interface CheckpointPlace {
 
 /** The folder that all attempts of a step share. A run outside a pod has no `attempt`, and may have a `checkpointFolder`. */
 export async function locateCheckpoint(
-  artifact: ArtifactEntry,
+  artifact: Omit<ArtifactEntry, 'json'>,
   template: Template,
   context: StoreContext,
   { attempt, checkpointFolder }: { attempt?: Attempt; checkpointFolder?: string },
 ): Promise<CheckpointPlace> {
   const archive = field(template.json, 'archiveLocation');
-  const own = readLocation(artifact.json);
+  const [own] = template.outputArtifacts
+    .filter(({ name }) => name === artifact.name)
+    .map(({ json }) => readLocation(json));
   const hasOwn = own !== undefined && isFull(own);
   const { checkpointKey } = artifact.options;
   const name = `${textOf(field(template.json, 'name')) || 'step'}/${artifact.name}`;
@@ -103,7 +105,7 @@ function retryLimit({ json }: Template): number {
 }
 
 /** Outside a workflow, two runs are the same step if they run the same command for the same path. */
-function fingerprint({ path }: ArtifactEntry, { json }: Template): string {
+function fingerprint({ path }: { path: string }, { json }: Template): string {
   const parts = ['container', 'script', 'containerSet'].flatMap((body) =>
     ['command', 'args', 'env', 'source', 'containers'].map(
       (part) => field(field(json, body), part).value,

@@ -28,6 +28,6 @@ export function pluginDestination(
   return {
     description: remote.description,
     writeFile: (bytes, expected) => save((staging) => staging.writeFile(bytes, expected)),
-    writeFolder: (items, isLast) => save((staging) => staging.writeFolder(items, isLast)),
+    writeFolder: (items) => save((staging) => staging.writeFolder(items)),
   };
 }

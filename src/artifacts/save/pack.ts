@@ -9,7 +9,9 @@ export interface Packing {
   format: 'none' | 'zip' | 'tar';
   level: number;
   /** The name of the archive's one top-level entry. */
-  rootName: (isFolder: boolean) => string;
+  root: string;
+  /** The same for a folder, if that differs. */
+  folderRoot?: string;
 }
 
 /** Reads, packs and stores as one stream. `items` are the tree's, as the caller wants them seen. */
@@ -17,17 +19,17 @@ export async function packInto(
   destination: Destination,
   { survey, isFolder }: Tree,
   items: AsyncIterable<Item>,
-  { format, level, rootName }: Packing,
-  isLast: boolean,
+  packing: Packing,
 ): Promise<void> {
-  const root = Buffer.from(rootName(isFolder));
+  const { format, level } = packing;
+  const root = Buffer.from((isFolder && packing.folderRoot) || packing.root);
   const estimate = { size: survey.bytes + (survey.entries + 1) * 2 * BLOCK_BYTES, isExact: false };
   if (format === 'tar') return destination.writeFile(gzip(writeTar(items, root), level), estimate);
   if (format === 'zip') {
     const { writeZip } = await import('../../archive/write-zip.ts');
     return destination.writeFile(writeZip(items, root), estimate);
   }
-  if (isFolder) return destination.writeFolder(items, isLast);
+  if (isFolder) return destination.writeFolder(items);
   for await (const { content, size } of items) {
     await destination.writeFile(content, { size, isExact: true });
   }

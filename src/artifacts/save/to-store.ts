@@ -4,6 +4,7 @@ import { noteGarbage } from '../../base/garbage.ts';
 import { TaskGroup } from '../../base/task-group.ts';
 import type { ArtifactOptions } from '../../pod/artifact-options.ts';
 import { memberKey } from '../../stores/keys.ts';
+import { OptionRefused } from '../../stores/store-error.ts';
 import type { ExpectedSize, Store, StoreContext, WriteOptions } from '../../stores/store.ts';
 import type { Bytes, Item } from '../../tree/item.ts';
 import { bytesOf, gather } from '../../tree/item.ts';
@@ -12,6 +13,7 @@ import type { Destination } from './destination.ts';
 
 /** A file up to this size is copied, so that the next can be read while it waits for the store. */
 const SMALL_FILE_BYTES = 64 * 1024;
+const KEYS_IN_A_BATCH = 1000;
 
 type Write = (key: string, bytes: Bytes, expected: ExpectedSize) => Promise<void>;
 
@@ -29,15 +31,25 @@ export function storeOptionsOf(options: ArtifactOptions): StoreOptions {
   };
 }
 
+/** Those that a store may refuse. */
+export function describeOptions({ storageClass, tags }: StoreOptions): string[] {
+  const listed = Object.entries(tags ?? {}).map((tag) => tag.join('='));
+  return [
+    ...(storageClass ? [`the storage class ${storageClass}`] : []),
+    ...(tags ? [`the tags ${listed.join(', ')}`] : []),
+  ];
+}
+
 export function storeDestination(
   store: Store,
   key: string,
   context: StoreContext,
-  options: StoreOptions = {},
+  planned: StoreOptions = {},
 ): Destination {
+  const options = { ...planned };
   const description = store.describe(key);
-  /** What earlier writes stored, and no later one has stored again. */
-  let stale = new Set<string>();
+  /** What earlier writes have stored. */
+  let written = new KeyList();
   let isVacant = false;
   let progress = { given: 0, stored: 0 };
 
@@ -55,17 +67,16 @@ export function storeDestination(
     });
   };
 
-  async function replacing(
-    work: (claim: (key: string) => void) => Promise<void>,
-    isLast: boolean,
-  ): Promise<void> {
-    const claimed = new Set<string>();
+  async function replacing(work: (claim: (key: string) => void) => Promise<void>): Promise<void> {
+    const stale = new Set(written);
     let hasWritten = false;
+    written = new KeyList();
     progress = { given: 0, stored: 0 };
     try {
-      await work((written) => {
+      await work((claimed) => {
         hasWritten = true;
-        if (stale.delete(written) || !isLast) claimed.add(written);
+        stale.delete(claimed);
+        written.add(claimed);
       });
       // Such as a checkpoint's draft, which the command has renamed since.
       for (const old of stale) {
@@ -74,7 +85,7 @@ export function storeDestination(
       }
       isVacant = !hasWritten && !(await hasMembers(store, key));
     } finally {
-      stale = stale.union(claimed);
+      for (const old of stale) written.add(old);
     }
   }
 
@@ -101,6 +112,15 @@ export function storeDestination(
 
   return {
     description,
+    dropRefusedOption(error) {
+      const refusal = findRefusal(error);
+      const suspects = refusal?.option ? [refusal.option] : (['tags', 'storageClass'] as const);
+      const option = refusal && suspects.find((each) => options[each] !== undefined);
+      if (option === undefined) return undefined;
+      const [what] = describeOptions({ [option]: options[option] });
+      options[option] = undefined;
+      return new Error(`${what} (${messageOf(refusal?.cause)})`, { cause: refusal });
+    },
     canReplace: store.canReplace,
     storedShare: () => progress.stored / (progress.given || 1),
     isVacant: () => isVacant,
@@ -109,9 +129,31 @@ export function storeDestination(
       replacing(async (claim) => {
         await write(key, bytes, expected);
         claim(key);
-      }, false),
-    writeFolder: (items, isLast) => replacing((claim) => writeMembers(items, claim), isLast),
+      }),
+    writeFolder: (items) => replacing((claim) => writeMembers(items, claim)),
   };
+}
+
+function findRefusal(error: unknown): OptionRefused | undefined {
+  if (error instanceof OptionRefused) return error;
+  return error instanceof Error ? findRefusal(error.cause) : undefined;
+}
+
+/** Keeps a large folder's keys outside V8's heap, where each would take several times its length. */
+class KeyList {
+  private readonly batches: Buffer[] = [];
+  private batch: string[] = [];
+
+  add(key: string): void {
+    if (this.batch.push(key) < KEYS_IN_A_BATCH) return;
+    this.batches.push(Buffer.from(this.batch.join('\0')));
+    this.batch = [];
+  }
+
+  *[Symbol.iterator](): Iterator<string> {
+    for (const batch of this.batches) yield* batch.toString().split('\0');
+    yield* this.batch;
+  }
 }
 
 /** Adds an empty file whose name ends in a slash for each folder that would leave no other object. */
@@ -164,7 +206,7 @@ async function startMember(
       await write(key, bytes, { size: item.size, isExact: true });
       read.resolve();
     } catch (cause) {
-      const error = failureAt(item.name, messageOf(cause));
+      const error = new Error(failureAt(item.name, messageOf(cause)).message, { cause });
       if (!isSmall) read.reject(error);
       throw error;
     }

@@ -8,23 +8,23 @@ import { messageOf } from '../../base/errors.ts';
 import { countdown } from '../../base/timers.ts';
 import type { Phase } from '../../channel/life.ts';
 import { CheckpointReceiver } from '../../handover/checkpoint/receive.ts';
-import type { ArtifactEntry } from '../../pod/template.ts';
 import type { Tree } from '../../tree/decoder.ts';
 import { Changed } from '../../tree/decoder.ts';
 import type { Item } from '../../tree/item.ts';
 import { failureAt } from '../../tree/walk.ts';
 import type { Step } from '../step.ts';
-import type { Surroundings } from './output.ts';
+import type { OutputContext } from './output.ts';
+import type { ArtifactPlan } from './plans.ts';
 
 /** Compression would take the processor from the command at each interval, and weights hardly shrink. */
-const PACKING = { format: 'tar', level: 0, rootName: () => ROOT } as const;
+const PACKING = { format: 'tar', level: 0, root: ROOT } as const;
 const CLEAR_LIMIT_MS = 30_000;
 
 /** Restores one checkpoint, and then stores each save that the emissary sends. No call throws. */
 export class Checkpoint {
   private readonly step: Step;
-  private readonly artifact: ArtifactEntry;
-  private readonly admit: Surroundings['admit'];
+  private readonly artifact: ArtifactPlan;
+  private readonly admit: OutputContext['admit'];
   private readonly needless = new AbortController();
   private readonly running: Promise<void>;
   private remove: ((signal: AbortSignal) => Promise<void>) | undefined;
@@ -32,8 +32,8 @@ export class Checkpoint {
   /** `isOver` says that the emissary sends no more. */
   constructor(
     step: Step,
-    artifact: ArtifactEntry,
-    admit: Surroundings['admit'],
+    artifact: ArtifactPlan,
+    admit: OutputContext['admit'],
     isOver: () => boolean,
   ) {
     this.step = step;
@@ -60,16 +60,20 @@ export class Checkpoint {
 
   private async run(isOver: () => boolean): Promise<void> {
     const { step, artifact } = this;
-    const index = step.template.outputArtifacts.indexOf(artifact);
-    const receiver = new CheckpointReceiver(step.paths, index, isOver);
+    const receiver = new CheckpointReceiver(step.paths, artifact.index, isOver);
     const series = await receiver.restore(async (give) => {
       const context = { ...step.stores, signal: this.needless.signal };
-      const { open, folder, node } = await locateCheckpoint(artifact, step.template, context, step);
+      const { open, folder, node } = await locateCheckpoint(artifact, step.template, context, {
+        ...step,
+        ...step.repository,
+      });
       // A cold storage class couldn't be read back.
       const { tags } = storeOptionsOf(artifact.options);
       const claimed = new Series(await open(context), folder, { tags }, step.log);
       await claimed.claim(node);
-      const from = step.occupied?.includes(artifact.name) ? undefined : await claimed.restore(give);
+      const from = step.repository?.occupied.includes(artifact.name)
+        ? undefined
+        : await claimed.restore(give);
       const fields = { artifact: artifact.name, location: from ?? claimed.description };
       step.log.info(from ? 'restored a checkpoint' : 'found no checkpoint', fields);
       this.remove = async (signal) => claimed.clear(await open({ ...context, signal }));
@@ -94,8 +98,9 @@ export class Checkpoint {
       writeFile: (bytes, expected) => series.add(bytes, expected),
       writeFolder: () => Promise.reject(new Error('a checkpoint is always an archive')),
     };
-    const options = { name: this.artifact.name, log: this.step.log, isLast: false };
-    await saveTree({ ...tree, items: withTextNames(tree.items) }, destination, PACKING, options);
+    const options = { name: this.artifact.name, log: this.step.log, tolerates: [], isLast: false };
+    const items: Tree['items'] = (onIrregular) => withTextNames(tree.items(onIrregular));
+    await saveTree({ ...tree, items }, destination, PACKING, options);
   }
 
   private warn(message: string, error: unknown): void {

@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, quote } from '../../base/errors.ts';
+import { DEFAULT_LEVEL } from '../../archive/deflate.ts';
+import type { Destination } from '../../artifacts/save/destination.ts';
+import { openDestination } from '../../artifacts/save/open-destination.ts';
+import { saveTree } from '../../artifacts/save/save.ts';
 import { Limiter } from '../../base/limiter.ts';
 import { countdown, timerDelay } from '../../base/timers.ts';
 import { Changes } from '../../channel/changes.ts';
@@ -8,14 +11,19 @@ import { Peer } from '../../channel/life.ts';
 import { Receiver } from '../../handover/receive.ts';
 import type { StopSignals } from '../../osspecific/platform.ts';
 import { system } from '../../osspecific/system.ts';
-import { mainNames, WAIT } from '../../pod/template.ts';
+import { WAIT } from '../../pod/template.ts';
 import type { Reported } from '../../taskresult/report.ts';
 import { traced } from '../../tracing/span.ts';
 import type { Step } from '../step.ts';
 import type { Checkpoint } from './checkpoints.ts';
-import type { Plan, Surroundings } from './output.ts';
+import { liveLogSaver } from './live-log.ts';
+import type { Outcome } from './outcome.ts';
+import { reportOf } from './outcome.ts';
+import type { OutputContext } from './output.ts';
 import { Output } from './output.ts';
-import { planArtifact, planLog } from './plans.ts';
+import type { LogPlan, OutputPlan } from './plans.ts';
+import { planOutputs } from './plans.ts';
+import { logSource, textSource } from './sources.ts';
 
 const ARTIFACTS_AT_ONCE = 8;
 /** Each holds a few MiB for packing, and two keep the processors and the store's connections busy. */
@@ -24,58 +32,66 @@ const LARGE_BYTES = 1024 * 1024;
 const EARLY_PAUSE_MS = 500;
 /** For a sidecar's emissary to kill its command, once the grace period is over. */
 const KILL_MS = 2000;
-const EXECUTOR_CONTAINERS = ['init', WAIT, 'supervisor'];
 
 /** Disposal lets a main container go that has stayed for the uploads. */
 export interface Uploads extends Disposable {
+  plans: OutputPlan[];
   /** Keeps what can be reached saved from now on, in case there is no later chance. */
   saveEarly: () => void;
-  /** The last saves. Gives what was lost, and why. */
-  finish: (main: Phase) => Promise<string[]>;
+  /** The last saves of the artifacts and logs. */
+  finish: (main: Phase) => Promise<void>;
+  /** `texts` are by the names of generated plans. */
+  saveGenerated: (texts: Map<string, string>) => Promise<void>;
+  outcomes: () => Outcome[];
   /** Deletes the checkpoints of a step that has succeeded. */
   clearCheckpoints: () => Promise<void>;
   /** The names of those whose last save has not ended. */
   unsaved: () => string[];
 }
 
-/** The artifacts and logs of one step. `report` gets all that are stored, whenever that changes. */
+/** Carries out the plans of one step. `report` gets all that is to be listed, whenever that changes. */
 export function startUploads(
   step: Step,
   { stop, kill }: StopSignals,
   report: (artifacts: Reported[]) => void,
 ): Uploads {
   const { template, paths, log, features, mayHaveRun = () => true } = step;
-  const output = (plan: Plan): Output => new Output(plan, around);
-  const logsOf = (names: string[], isWanted: boolean): Output[] =>
-    isWanted ? names.map((name) => output(planLog(step, name))) : [];
+  const plans = planOutputs(step);
   const receiver = new Receiver(template, paths, AbortSignal.any([stop, kill]));
   const [slots, largeSlots] = [new Limiter(ARTIFACTS_AT_ONCE), new Limiter(LARGE_AT_ONCE)];
-  const around: Surroundings = {
+  const outcomes = (): Outcome[] => all.flatMap(({ outcome }) => outcome ?? []);
+  const context: OutputContext = {
     log,
-    isStrict: false,
-    onReported: () => report(all.flatMap(({ reported }) => reported ?? [])),
+    sleep,
+    save: saveTree,
+    open: (plan) => open(step, plan),
     admit: async ({ bytes }) => (bytes > LARGE_BYTES ? largeSlots.take() : new DisposableStack()),
+    onOutcome: () => report(outcomes().flatMap((each) => reportOf(each) ?? [])),
   };
-
-  const refusals: string[] = [];
-  const artifacts = template.outputArtifacts.flatMap((artifact, index) => {
-    try {
-      return output(planArtifact(step, artifact, index, receiver));
-    } catch (error) {
-      refusals.push(blame(artifact.name, error));
-      receiver.decline(index);
-      return [];
+  let generated = new Map<string, string>();
+  const all = plans.map((plan): Output => {
+    if (plan.kind === 'generated') {
+      const source = textSource(() => generated.get(plan.name));
+      return new Output(plan, source, context);
     }
+    if (plan.kind === 'log') {
+      const save = features.syncLogsMs > 0 ? liveLogSaver(paths, plan.container) : saveTree;
+      return new Output(plan, logSource(paths, plan.container), { ...context, save });
+    }
+    const { index, path, options, packing } = plan;
+    const willBeDeflated = packing.format === 'tar' && packing.level === DEFAULT_LEVEL;
+    return new Output(plan, receiver.artifact(index, path, options, willBeDeflated), context);
   });
-  const mainLogs = logsOf(mainNames(template), template.archivesLogs);
-  const sidecarLogs = logsOf(template.sidecars, features.sidecarLogs);
-  const ownLogs = logsOf(EXECUTOR_CONTAINERS, features.executorLogs);
-  const all = [...artifacts, ...mainLogs, ...sidecarLogs, ...ownLogs];
+  const artifacts = all.filter(({ plan }) => plan.kind === 'artifact');
+  const logsOf = (role: LogPlan['role']): Output[] =>
+    all.filter(({ plan }) => plan.kind === 'log' && plan.role === role);
+  const usersLogs = [...logsOf('main'), ...logsOf('sidecar')];
+
   const ending = new AbortController();
   const stopping = new AbortController();
   for (const each of all) each.prepare();
-  const checkpoints = startCheckpoints(step, around, receiver);
-  const live = features.syncLogsMs > 0 ? [...mainLogs, ...sidecarLogs] : [];
+  const checkpoints = startCheckpoints(step, plans, context, receiver);
+  const live = features.syncLogsMs > 0 ? usersLogs : [];
   for (const each of live) void keepCurrent(each);
 
   async function keepCurrent(each: Output): Promise<void> {
@@ -86,57 +102,42 @@ export function startUploads(
     await keepSaving(each, ending.signal);
   }
 
-  async function keepSaving(each: Output, until: AbortSignal): Promise<void> {
-    while (!until.aborted) {
-      const startedAt = performance.now();
-      await each.saveEarly();
-      // A large tree that takes long to look at must leave the processor to the command.
-      const pause = Math.max(EARLY_PAUSE_MS, Math.min(performance.now() - startedAt, 2000));
-      await sleep(pause, undefined, { signal: until }).catch(() => {});
-    }
-  }
-
-  async function saveArtifacts(phase: Phase): Promise<string[]> {
-    if (phase === 'pending' || !mayHaveRun()) return [];
+  async function saveArtifacts(phase: Phase): Promise<void> {
+    if (phase === 'pending' || !mayHaveRun()) return;
     const unwanted = receiver.haveAllSucceeded() ? 'failure' : 'success';
     // Slots are taken in the template's order, which is the order in which the emissary sends.
-    const problems = artifacts.map(async (each) => {
-      if (each.plan.when === unwanted) return each.skip(phase).then(() => []);
+    const saving = artifacts.map(async (each) => {
+      if (each.plan.when === unwanted) return each.skip(phase);
       const save = each.close(phase);
       using _slot = await slots.take();
-      return await traced('saveArtifact', () => problemsOf(each, save));
+      await traced('saveArtifact', save);
     });
-    return [...refusals, ...(await Promise.all(problems)).flat()];
+    await Promise.all(saving);
   }
 
-  async function saveLogs(logs: Output[]): Promise<string[]> {
-    const saving = logs.map((each) =>
-      traced('saveContainerLogs', () => problemsOf(each, each.close('exited')), {
-        container_name: each.plan.name.replace(/-logs$/, ''),
-      }),
-    );
-    const problems = (await Promise.all(saving)).flat();
-    if (!features.optionalLogs) return problems;
-    for (const error of problems) log.warn('failed to archive a log', { error });
-    return [];
-  }
-
-  async function saveSidecarLogs(): Promise<string[]> {
-    if (sidecarLogs.length === 0) return [];
-    // Sidecars end when it has left.
-    receiver.release();
-    for (const each of sidecarLogs) void each.saveEarly();
-    await sidecarsEnded(step, kill);
-    return saveLogs(sidecarLogs);
+  async function saveAllLogs(artifactsSaved: Promise<void>): Promise<void> {
+    await Promise.all([saveLogs(logsOf('main')), artifactsSaved]);
+    if (logsOf('sidecar').length > 0) {
+      // Sidecars end when it has left.
+      receiver.release();
+      for (const each of logsOf('sidecar')) void each.saveEarly();
+      await sidecarsEnded(step, kill);
+      await saveLogs(logsOf('sidecar'));
+    }
+    await saveLogs(logsOf('executor'));
   }
 
   return {
+    plans,
+    outcomes,
     saveEarly() {
       stopping.abort();
-      const early = mayHaveRun() ? [...artifacts, ...mainLogs, ...sidecarLogs] : [];
-      for (const each of early) {
-        if (each.plan.when !== 'success' && !live.includes(each))
-          void keepSaving(each, ending.signal);
+      // What is saved only on one ending must leave the old object alone until that is sure.
+      const isFailureSure = !features.finishesOnStop && !template.isDaemon;
+      for (const each of mayHaveRun() ? [...artifacts, ...usersLogs] : []) {
+        const { when } = each.plan;
+        const isWanted = when === 'always' || (when === 'failure' && isFailureSure);
+        if (isWanted && !live.includes(each)) void keepSaving(each, ending.signal);
       }
     },
     async finish(phase) {
@@ -145,18 +146,20 @@ export function startUploads(
         Promise.all(list.map((each) => each.finish(phase, receiver.haveAllSucceeded()))),
       );
       const saved = traced('saveArtifacts', () => saveArtifacts(phase));
-      const logged = traced('saveLogs', async () => {
-        const [problems] = await Promise.all([saveLogs(mainLogs), saved]);
-        return [...problems, ...(await saveSidecarLogs()), ...(await saveLogs(ownLogs))];
-      });
-      const [lost, lostLogs] = await Promise.all([saved, logged, checkpointed]);
-      return [...lost, ...lostLogs];
+      await Promise.all([traced('saveLogs', () => saveAllLogs(saved)), checkpointed]);
+    },
+    async saveGenerated(texts) {
+      generated = texts;
+      const outputs = all.filter(({ plan }) => plan.kind === 'generated');
+      await Promise.all(outputs.map((each) => each.close('exited')()));
     },
     async clearCheckpoints() {
       for (const each of await checkpoints) if (receiver.haveAllSucceeded()) await each.clear();
     },
     unsaved: () =>
-      [...artifacts, ...mainLogs].filter((each) => !each.isSettled).map(({ plan }) => plan.name),
+      [...artifacts, ...logsOf('main')]
+        .filter((each) => !each.isSettled)
+        .map(({ plan }) => plan.name),
     [Symbol.dispose]() {
       ending.abort();
       receiver[Symbol.dispose]();
@@ -164,28 +167,49 @@ export function startUploads(
   };
 }
 
+async function open({ stores, repository }: Step, plan: OutputPlan): Promise<Destination> {
+  const { place, reported, name, storeOptions } = plan;
+  if (place.kind === 'nowhere') throw place.fault;
+  if (place.kind === 'store') {
+    return openDestination(place.location, { value: reported, at: name }, stores, storeOptions);
+  }
+  if (repository === undefined) throw new Error('there is no repository');
+  return repository.destination(place.key);
+}
+
+async function keepSaving(output: Output, until: AbortSignal): Promise<void> {
+  while (!until.aborted) {
+    const startedAt = performance.now();
+    await output.saveEarly();
+    // A large tree that takes long to look at must leave the processor to the command.
+    const pause = Math.max(EARLY_PAUSE_MS, Math.min(performance.now() - startedAt, 2000));
+    await sleep(pause, undefined, { signal: until }).catch(() => {});
+  }
+}
+
+async function saveLogs(logs: Output[]): Promise<void> {
+  const saving = logs.map((each) =>
+    traced('saveContainerLogs', each.close('exited'), {
+      container_name: each.plan.kind === 'log' ? each.plan.container : '',
+    }),
+  );
+  await Promise.all(saving);
+}
+
 async function startCheckpoints(
   step: Step,
-  { admit }: Surroundings,
+  plans: OutputPlan[],
+  { admit }: OutputContext,
   receiver: Receiver,
 ): Promise<Checkpoint[]> {
-  const wanted = step.template.outputArtifacts.filter(({ options }) => options.checkpointMs > 0);
+  const wanted = plans.flatMap((plan) =>
+    plan.kind === 'artifact' && plan.options.checkpointMs > 0 ? plan : [],
+  );
   if (wanted.length === 0) return [];
   const { Checkpoint } = await import('./checkpoints.ts');
   return wanted.map(
-    (each) => new Checkpoint(step, each, admit, () => receiver.areCheckpointsOver()),
+    (plan) => new Checkpoint(step, plan, admit, () => receiver.areCheckpointsOver()),
   );
-}
-
-function problemsOf({ plan }: Output, save: () => Promise<void>): Promise<string[]> {
-  return save().then(
-    () => [],
-    (error: unknown) => [blame(plan.name, error)],
-  );
-}
-
-function blame(name: string, error: unknown): string {
-  return `output artifact ${quote(name)}: ${messageOf(error)}`;
 }
 
 async function sidecarsEnded({ template, paths, graceMs }: Step, kill: AbortSignal): Promise<void> {

@@ -1,14 +1,9 @@
-import { messageOf } from '../../base/errors.ts';
-import { field } from '../../base/json.ts';
 import type { Fields } from '../../base/log.ts';
 import { every } from '../../base/timers.ts';
 import { formatElapsed, formatMemory } from '../../base/units.ts';
 import { LOADING_TIME, readNote } from '../../channel/notes.ts';
 import { readSample } from '../../channel/samples.ts';
 import { mainNames } from '../../pod/template.ts';
-import { readLocation } from '../../stores/read-location.ts';
-import type { Reported } from '../../taskresult/report.ts';
-import { bytesOf } from '../../tree/item.ts';
 import type { Mains } from '../mains.ts';
 import type { Step } from '../step.ts';
 import { known, Series } from './series.ts';
@@ -19,8 +14,8 @@ import { summarize } from './summary.ts';
 const LOOK_EVERY_MS = 450;
 
 export interface StatsKeeper extends Disposable {
-  /** Logs each main container's figures, and stores them if there is a place. Never throws. */
-  save: (savingMs: number) => Promise<Reported[]>;
+  /** Logs each main container's figures, and gives the texts of its two generated outputs. */
+  finish: (savingMs: number) => Promise<Map<string, string>>;
 }
 
 /** Gathers the samples that the emissaries take. */
@@ -35,10 +30,12 @@ export function keepStats(step: Step, mains: Mains): StatsKeeper {
   };
   return {
     ...every(LOOK_EVERY_MS, look),
-    async save(savingMs) {
+    async finish(savingMs) {
       look();
-      const saving = [...all].map(async ([container, series]) => {
-        if (series.last === undefined) return [];
+      const { drawChart } = await import('./chart.ts');
+      const texts = new Map<string, string>();
+      for (const [container, series] of all) {
+        if (series.last === undefined) continue;
         const stats = summarize(series.last, series.points(), {
           container,
           exitCode: mains.exitCodeOf(container),
@@ -46,9 +43,10 @@ export function keepStats(step: Step, mains: Mains): StatsKeeper {
           savingSeconds: known(savingMs / 1000),
         });
         log.info('what a container used', fieldsOf(stats));
-        return store(step, stats);
-      });
-      return (await Promise.all(saving)).flat();
+        texts.set(`${container}-stats`, `${JSON.stringify(stats, undefined, 1)}\n`);
+        texts.set(`${container}-stats-chart`, drawChart(stats));
+      }
+      return texts;
     },
   };
 }
@@ -66,33 +64,4 @@ function fieldsOf({ samples: _samples, suggestedRequests, ...figures }: Stats): 
   return Object.fromEntries(
     Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
   );
-}
-
-async function store(step: Step, stats: Stats): Promise<Reported[]> {
-  const { template, fallback, log } = step;
-  const stored: Reported[] = [];
-  try {
-    if (!fallback && readLocation(field(template.json, 'archiveLocation')) === undefined) return [];
-    const [{ locateGenerated }, { drawChart }] = await Promise.all([
-      import('../outputs/plans.ts'),
-      import('./chart.ts'),
-    ]);
-    const base = `${stats.container}-stats`;
-    for (const [name, fileName, text] of [
-      [base, `${base}.json`, `${JSON.stringify(stats, undefined, 1)}\n`],
-      [`${base}-chart`, `${base}.html`, drawChart(stats)],
-    ] as const) {
-      if (template.outputArtifacts.some((own) => own.name === name)) {
-        throw new Error(`the template has an artifact ${name} of its own`);
-      }
-      const { destination, reported } = await locateGenerated(step, name, fileName);
-      const bytes = Buffer.from(text);
-      await destination.writeFile(bytesOf(bytes), { size: bytes.length, isExact: true });
-      // Argo's UI shows an artifact only if this says that it isn't packed.
-      stored.push({ ...reported, archive: { none: {} } });
-    }
-  } catch (error) {
-    log.warn('failed to save the stats', { container: stats.container, error: messageOf(error) });
-  }
-  return stored;
 }

@@ -29,6 +29,37 @@ describe.concurrent('include and exclude', () => {
     ]);
   });
 
+  describe.for(['out', 'volume/out'])('of %s', (path) => {
+    async function save(t, options, more) {
+      const template = (volume) => ({
+        ...annotated(options),
+        ...outputs({ name: 'out', path: join(volume, '..', path), ...more }),
+      });
+      const pod = await step(t, template, { objects: { 'step/out.tgz': 'good' } });
+      return { pod, ...(await pod.runStep(`mkdir ${path}; cd ${path}; ${MAKE}`)) };
+    }
+
+    test.for([{ 'out.include': '*.cvs' }, { 'out.exclude': '*' }])(
+      '%j leaves the good object, and is quoted',
+      async (options, t) => {
+        const { pod } = await save(t, options);
+        expect(pod.message('wait')).toContain(`clude ${Object.values(options)[0]}"`);
+        expect(await pod.text('step/out.tgz')).toBe('good');
+      },
+    );
+
+    test('make an optional output absent if they select nothing', async (t) => {
+      const { wait, result } = await save(t, { 'out.include': '*.cvs' }, { optional: true });
+      expect([wait.code, artifactNames(result)]).toEqual([0, []]);
+    });
+
+    test("may have the folder's own name in front, and warn of a glob that is idle", async (t) => {
+      const { pod, wait } = await save(t, { 'out.exclude': 'out/*.{log,pem}, out/a' });
+      expect(Object.keys(await pod.untar('step/out.tgz'))).toEqual(['out/1.pt']);
+      expect(wait.stderr.match(/matches nothing.*/g)).toEqual([expect.stringContaining('*.pem')]);
+    });
+  });
+
   test('choose what is loaded of an archive, and what is fetched of a folder', async (t) => {
     const made = await step(t, () =>
       outputs({ name: 'packed', path: 'd' }, { name: 'loose', path: 'd', ...NONE }),
@@ -56,11 +87,16 @@ describe.concurrent('include and exclude', () => {
 });
 
 describe.concurrent('when', () => {
-  const make = (t) =>
+  const make = (t, more) =>
     step(
       t,
       (volume) => ({
-        ...annotated({ 'good.when': 'success', 'near.when': 'success', 'bad.when': 'failure' }),
+        ...annotated({
+          'good.when': 'success',
+          'near.when': 'success',
+          'bad.when': 'failure',
+          ...more,
+        }),
         ...outputs(
           { name: 'good', path: 'good', ...NONE },
           { name: 'near', path: join(volume, 'near'), ...NONE },
@@ -70,6 +106,8 @@ describe.concurrent('when', () => {
       }),
       { objects: { 'step/good': 'old', 'step/near': 'old' } },
     );
+  const located = (result) =>
+    result.outputs.artifacts.filter(({ s3 }) => s3).map(({ name }) => name);
   const WRITE = 'printf new | tee good volume/near bad volume/any';
   const stored = (pod) =>
     Promise.all(['good', 'near', 'bad'].map((name) => pod.text(`step/${name}`)));
@@ -80,7 +118,9 @@ describe.concurrent('when', () => {
   ])('follows the exit code %i', async ([code, names, texts], t) => {
     const pod = await make(t);
     const { wait, result } = await pod.runStep(`${WRITE}; exit ${code}`);
-    expect([wait.code, artifactNames(result), await stored(pod)]).toEqual([0, names, texts]);
+    expect([wait.code, located(result), await stored(pod)]).toEqual([0, names, texts]);
+    // The controller waits for every required artifact to be listed.
+    expect(artifactNames(result)).toEqual(['good', 'near', 'bad', 'any']);
   });
 
   test('takes a stop for a failure, and makes no early save over the old object', async (t) => {
@@ -92,11 +132,20 @@ describe.concurrent('when', () => {
     for (const each of [wait, main]) each.kill('SIGTERM');
     await pod.reported((result) => artifactNames(result).length >= 2);
     pod.write('go', '');
-    expect(await wait.exited).toBe(0);
-    expect([artifactNames(pod.api.stored), await stored(pod)]).toEqual([
+    expect([await main.exited, await wait.exited]).toEqual([143, 0]);
+    expect([located(pod.api.stored), await stored(pod)]).toEqual([
       ['bad', 'any'],
       ['old', 'old', 'new'],
     ]);
+  });
+
+  test('takes it for a success if the command finishes on a stop', async (t) => {
+    const pod = await make(t, { 'finishes-on-stop': 'true' });
+    const [wait, main] = [pod.wait(), pod.sh(`trap 'exit 0' TERM; ${WRITE}; ${FOREVER}`)];
+    await Promise.all([pod.made('up'), pod.reported()]);
+    for (const each of [wait, main]) each.kill('SIGTERM');
+    expect([await main.exited, await wait.exited]).toEqual([0, 0]);
+    expect(await stored(pod)).toEqual(['new', 'new', '']);
   });
 });
 
@@ -137,6 +186,26 @@ describe.concurrent('empty folders', () => {
 });
 
 describe.concurrent('annotations', () => {
+  test.for([
+    ['through the pipe', 'f', {}],
+    ['from a volume', 'volume/f', {}],
+    ['from a copy', 'f', { container: { livenessProbe: {} } }],
+  ])(
+    'that the store refuses are left out, and the output is stored %s',
+    async ([, path, more], t) => {
+      const pod = await step(t, (volume) => ({
+        ...annotated({ 'f.storage-class': 'STANDARD_IA', 'f.tags': 'team=vision' }),
+        ...outputs({ name: 'f', path: join(volume, '..', path), ...NONE }),
+        ...more,
+      }));
+      const { wait } = await pod.runStep(`echo model >${path}`);
+      expect([wait.code, await pod.text('step/f')]).toEqual([0, 'model\n']);
+      expect(pod.message('wait')).toContain('"f" is stored without the storage class STANDARD_IA');
+      const put = pod.proxy.seen.findLast(({ method }) => method === 'PUT');
+      expect(put.headers['x-amz-tagging']).toBe('team=vision');
+    },
+  );
+
   test('set the class, tags and type of each object', async (t) => {
     const options = (name) => ({
       [`${name}.storage-class`]: 'REDUCED_REDUNDANCY',

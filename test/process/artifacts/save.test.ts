@@ -161,6 +161,20 @@ describe.concurrent('output artifacts', () => {
     expect(await pod.keys()).toEqual([]);
   });
 
+  test('a folder that is not packed fails on an unreadable one, but for a lost+found', async (t) => {
+    needsRoot(t);
+    const pod = await step(t, () =>
+      outputs({ name: 'a', path: 'a', ...NONE }, { name: 'b', path: 'b', ...NONE }),
+    );
+    for (const name of ['a/closed/f', 'b/lost+found/f', 'b/f']) pod.write(name, 'x');
+    for (const name of ['a/closed', 'b/lost+found']) chmodSync(pod.path(name), 0o700);
+    await pod.runStep('true', { uid: 1234 });
+    expect(pod.message('wait')).toMatch(
+      /^output artifact "a": read a: "closed": permission denied/,
+    );
+    expect(await pod.keys()).toEqual(['step/b/f']);
+  });
+
   test("a link on a volume is followed in the step's container, never in that of wait", async (t) => {
     const pod = await step(t, (volume) =>
       outputs(

@@ -33,10 +33,39 @@ describe('a command that ends by itself', () => {
     expect([await pod.sh(script).exited, told(pod)]).toEqual([code, message]);
   });
 
+  test('is explained in the log, if the retry expression reads the message', async (t) => {
+    const pod = await scratchPod(t, { retryStrategy: { expression: 'lastRetry.message == ""' } });
+    const { stderr } = await pod.sh('kill -SEGV $$').ended;
+    expect([told(pod), stderr]).toEqual(['', expect.stringContaining('killed by SIGSEGV')]);
+  });
+
   test('gets no message under ARGOEXEC_EXPLAIN=false in the executor alone', async (t) => {
     const pod = await scratchPod(t, {}, { init: false });
     await pod.init({ env: { ARGOEXEC_EXPLAIN: 'false' } }).ended;
     expect([await pod.sh('kill -SEGV $$').exited, told(pod)]).toEqual([139, '']);
+  });
+});
+
+describe.concurrent('a command that exits 0 when it is told to stop', () => {
+  const parameter = { outputs: { parameters: [{ name: 'p', valueFrom: { path: 'up' } }] } };
+  test.for([
+    ['fails if it has outputs', parameter, 'TERM', 143],
+    ["fails on an image's own stop signal too", parameter, 'INT', 143],
+    ['succeeds if it has none', {}, 'TERM', 0],
+    ['succeeds as a daemon', { ...parameter, daemon: true }, 'TERM', 0],
+    [
+      'succeeds if it says that it finishes',
+      { ...parameter, ...annotated('finishes-on-stop') },
+      'TERM',
+      0,
+    ],
+  ])('%s', async ([, template, signal, code], t) => {
+    const pod = await scratchPod(t, template);
+    const main = pod.sh(`trap 'exit 0' ${signal}; ${FOREVER}`);
+    await pod.made('up');
+    main.kill(`SIG${signal}`);
+    expect(await main.exited).toBe(code);
+    expect(told(pod).includes('its outputs may be unfinished')).toBe(code !== 0);
   });
 });
 

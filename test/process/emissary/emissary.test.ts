@@ -188,7 +188,6 @@ describe('beside a supervisor', () => {
 
   test('the command waits for READY', async (t) => {
     const pod = await scratchPod(t);
-    pod.write('var/run/argo/status', 'RUNNING\n');
     const main = pod.sh('cat var/run/argo/status', { env });
     await pod.made('var/run/argo/ctr/main/started');
     pod.write('var/run/argo/status', 'READY\n');

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { WAIT_SILENCE_MS } from '../../../src/handover/protocol.ts';
+import { COPY_AFTER_MS } from '../../../src/handover/patience.ts';
 import { refuse } from '../../support/fake-api.ts';
 import { eventually } from '../../support/process.ts';
 import { waitWithCores } from '../../support/scratch-pod.ts';
@@ -26,7 +26,7 @@ function holdUploads(pod) {
 }
 
 async function someBeats(pod) {
-  const beats = () => parseInt(pod.read('var/run/argo/handover/wait'), 10);
+  const beats = () => parseInt(pod.read('var/run/argo/ctr/wait/beat'), 10);
   const until = beats() + 3;
   await eventually('some beats', () => beats() >= until);
 }
@@ -144,7 +144,7 @@ describe.concurrent('an upload', () => {
       refuse(response, 503, 'the proxy is not ready');
     const [wait, main] = [pod.wait(), pod.sh('echo 1 >f')];
     await eventually('a refusal', () => refusals > 0);
-    await sleep(WAIT_SILENCE_MS + 1000);
+    await sleep(COPY_AFTER_MS + 1000);
     expect(main.isRunning()).toBe(true);
     pod.api.fault = undefined;
     expect([await main.exited, await wait.exited]).toEqual([0, 0]);

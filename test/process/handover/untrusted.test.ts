@@ -23,52 +23,48 @@ async function published(pod) {
   return JSON.stringify([objects, pod.api.requests.map(({ body }) => body), pod.message('wait')]);
 }
 
-describe(
-  'a sidecar that keeps exchanging a folder with a link to the secrets',
-  { retry: 0 },
-  () => {
-    const EXCHANGE = `
+describe('a sidecar that keeps exchanging a folder with a link to the secrets', () => {
+  const EXCHANGE = `
     const { renameSync } = require('node:fs');
     console.log('exchanging');
     for (;;) for (const name of ['folder', 'link']) { renameSync(name, 'd'); renameSync('d', name); }`;
 
-    async function runBeside(t, pod) {
-      pod.write('volume/folder/password', 'harmless');
-      symlinkSync(pod.path('argo/secret/store'), pod.path('volume/link'));
-      const sidecar = start(t, [process.execPath, '-e', EXCHANGE], { cwd: pod.path('volume') });
-      await sidecar.printed('exchanging');
-      return (await pod.runStep('true', withoutSecrets(pod))).result;
-    }
+  async function runBeside(t, pod) {
+    pod.write('volume/folder/password', 'harmless');
+    symlinkSync(pod.path('argo/secret/store'), pod.path('volume/link'));
+    const sidecar = start(t, [process.execPath, '-e', EXCHANGE], { cwd: pod.path('volume') });
+    await sidecar.printed('exchanging');
+    return (await pod.runStep('true', withoutSecrets(pod))).result;
+  }
 
-    test('gets the secret into no parameter', async (t) => {
-      needsRoot(t);
-      const pod = await step(t, (volume) => {
-        const source = { path: `${volume}/d/password`, default: 'absent' };
-        const names = Array.from({ length: 900 }, (_, index) => [`p${index}`, source]);
-        return { outputs: parameterOutputs(Object.fromEntries(names)) };
-      });
-      const values = Object.values(valuesOf(await runBeside(t, pod)));
-      expect(values).toHaveLength(900);
-      expect(values.filter((value) => !['harmless', 'absent'].includes(value))).toEqual([]);
+  test('gets the secret into no parameter', async (t) => {
+    needsRoot(t);
+    const pod = await step(t, (volume) => {
+      const source = { path: `${volume}/d/password`, default: 'absent' };
+      const names = Array.from({ length: 900 }, (_, index) => [`p${index}`, source]);
+      return { outputs: parameterOutputs(Object.fromEntries(names)) };
     });
+    const values = Object.values(valuesOf(await runBeside(t, pod)));
+    expect(values).toHaveLength(900);
+    expect(values.filter((value) => !['harmless', 'absent'].includes(value))).toEqual([]);
+  });
 
-    test('gets it into no artifact', async (t) => {
-      needsRoot(t);
-      const pod = await step(t, (volume) =>
-        outputs(
-          ...Array.from({ length: 200 }, (_, index) => ({
-            name: `a${index}`,
-            path: `${volume}/${index % 2 ? 'd' : 'd/password'}`,
-            optional: true,
-            ...NONE,
-          })),
-        ),
-      );
-      expect(isComplete(await runBeside(t, pod))).toBe(true);
-      expect(await published(pod)).not.toContain(PASSWORD);
-    });
-  },
-);
+  test('gets it into no artifact', async (t) => {
+    needsRoot(t);
+    const pod = await step(t, (volume) =>
+      outputs(
+        ...Array.from({ length: 200 }, (_, index) => ({
+          name: `a${index}`,
+          path: `${volume}/${index % 2 ? 'd' : 'd/password'}`,
+          optional: true,
+          ...NONE,
+        })),
+      ),
+    );
+    expect(isComplete(await runBeside(t, pod))).toBe(true);
+    expect(await published(pod)).not.toContain(PASSWORD);
+  });
+});
 
 describe.concurrent('a step that replaces what is under /var/run/argo', () => {
   const template = () => ({

@@ -34,6 +34,26 @@ const run = (...args) => startOn(...args).finished;
 const shell = (script, more) => ({ container: { command: ['sh', '-c', script] }, ...more });
 
 describe('run', () => {
+  test('fails a preflight whose full location is out of reach', async (t) => {
+    const s3 = { endpoint: '127.0.0.1:1', bucket: 'b', key: 'k', insecure: true, region: 'r' };
+    const template = shell('echo RAN', {
+      metadata: { annotations: { 'argoexec-ts/preflight': 'true' } },
+      outputs: { artifacts: [{ name: 'm', path: 'm', s3 }] },
+    });
+    const folder = folderWith(t, { 'step.yaml': JSON.stringify(template) });
+    const env = {
+      ARGOEXEC_STORE_RETRY_TIMEOUT: '1s',
+      AWS_ACCESS_KEY_ID: 'a',
+      AWS_SECRET_ACCESS_KEY: 'b',
+    };
+    const { code, stderr } = await startRun(t, folder, ['step.yaml'], { env }).finished;
+    expect([code, stderr]).toEqual([
+      64,
+      expect.stringContaining('preflight failed: output artifact "m"'),
+    ]);
+    expect(stderr).not.toContain('RAN');
+  });
+
   test('gives the example a result, a parameter and progress, and leaves no file', async (t) => {
     const uid = crypto.randomUUID();
     const running = startOn(

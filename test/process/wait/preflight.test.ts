@@ -38,6 +38,17 @@ test('fails the step before its command, naming the output and its place', async
   expect(pod.message('wait')).toBe(pod.message('main'));
 });
 
+test('tries the storage class that the write will have', async (t) => {
+  const pod = await step(t, () => ({
+    metadata: {
+      annotations: { ...PREFLIGHT.metadata.annotations, 'argoexec-ts/m.storage-class': 'COLD' },
+    },
+    ...outputs({ name: 'm', path: 'm' }),
+  }));
+  expect([(await pod.runStep('touch ran')).main.code, pod.has('ran')]).toEqual([64, false]);
+  expect(pod.message('main')).toContain('with the storage class COLD');
+});
+
 test('passes where only the keys under a folder may be written, and an upload may not be aborted', async (t) => {
   const pod = await step(t, MODEL);
   pod.proxy.fault = ({ method, url }) =>

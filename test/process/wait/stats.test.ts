@@ -73,7 +73,7 @@ test("a store that refuses them doesn't fail the step", async (t) => {
   pod.proxy.fault = ({ url }) => (url.includes('stats') ? { status: 403 } : undefined);
   const { result, wait } = await pod.runStep('true');
   expect([wait.code, artifactNames(result)]).toEqual([0, ['main-logs']]);
-  expect(wait.stderr).toContain('failed to save the stats');
+  expect(wait.stderr).toContain('an output was not saved as planned');
 });
 
 test('with no location they are a log line, which in JSON has numbers and names', async (t) => {

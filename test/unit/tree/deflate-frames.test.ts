@@ -8,7 +8,7 @@ import { gzip } from '../../../src/archive/deflate.ts';
 import { writeTar } from '../../../src/archive/write-tar.ts';
 import { loadCodecs } from '../../../src/base/codecs.ts';
 import { nodeFiles } from '../../../src/osspecific/node-files.ts';
-import { decodeTree } from '../../../src/tree/decoder.ts';
+import { decodeTree, refuse } from '../../../src/tree/decoder.ts';
 import { deflateFrames } from '../../../src/tree/deflate-frames.ts';
 import { TreeEncoder } from '../../../src/tree/encoder.ts';
 import * as format from '../../../src/tree/format.ts';
@@ -40,7 +40,7 @@ function* piecesOf(folder) {
 }
 
 const tarOf = async (pieces, given) =>
-  writeTar((await decodeTree(bytesOf(...pieces), given)).items, Buffer.from('root'));
+  writeTar((await decodeTree(bytesOf(...pieces), given)).items(refuse), Buffer.from('root'));
 
 test('a tree gives the same tar in one gzip stream, whichever of its frames came deflated', async (t) => {
   let saved = 0;
