@@ -34,7 +34,7 @@ function connectInCluster(server: string, settings: ConnectionSettings): Connect
   // As in client-go, the system's roots stand in for a file with no certificate.
   const tls = ca.length > 0 ? { ca } : {};
   const network = readProxiesAndRoots(settings.env);
-  const client = new Client({ network, log: settings.log, tls, stallMs: Infinity });
+  const client = new Client({ network, log: settings.log, tls, stallMs: Infinity, isStrict: true });
   const namespace =
     settings.flags.get('namespace')?.at(-1) || inClusterNamespace(settings.serviceAccount);
   return connectionOf(server, namespace, async () => ({

@@ -48,7 +48,14 @@ export function connectByKubeconfig(files: string[], settings: ConnectionSetting
       Authorization: `Basic ${Buffer.from(options.auth).toString('base64')}`,
     };
     const tls = tlsOf(options);
-    const client = new Client({ network, log: settings.log, tls, proxy, stallMs: Infinity });
+    const client = new Client({
+      network,
+      log: settings.log,
+      tls,
+      proxy,
+      stallMs: Infinity,
+      isStrict: true,
+    });
     return { client, headers: { ...basic, ...headers } };
   };
   const namespace =

@@ -9,7 +9,9 @@ import type { Destination } from '../artifacts/save/destination.ts';
 import { pathDestination } from '../artifacts/save/to-path.ts';
 import type { ArtifactSpec } from '../artifacts/spec.ts';
 import { quote } from '../base/errors.ts';
+import { makeFolder } from '../base/files.ts';
 import { field } from '../base/json.ts';
+import { isAtOrUnder } from '../pod/paths.ts';
 import { isFull } from '../stores/location.ts';
 import { readLocation } from '../stores/read-location.ts';
 import type { Step } from '../wait/step.ts';
@@ -57,7 +59,16 @@ export async function loadLocalInputs(
   const umask = isInContainer ? process.umask(0) : undefined;
   try {
     const destinationOf = isInContainer ? undefined : ({ path }: ArtifactSpec) => resolve(path);
+    makeFolder(stores.paths.temporary);
     await loadInputs(template, { ...stores, signal }, { destinationOf, originOf });
+    // The controller mounts each input that has a location, and the kubelet makes a folder for a missing one.
+    for (const { name, path, json } of template.inputArtifacts) {
+      const location = readLocation(json);
+      if (!location || !(isFull(location) || location.key)) continue;
+      if (template.mounts.some((mount) => isAtOrUnder(path, mount))) continue;
+      const place = isInContainer ? join(stores.paths.inputArtifacts, name) : resolve(path);
+      if (!lstatSync(place, { throwIfNoEntry: false })) makeFolder(place);
+    }
   } finally {
     if (umask !== undefined) process.umask(umask);
   }

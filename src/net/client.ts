@@ -5,6 +5,7 @@ import type { Fields, Log } from '../base/log.ts';
 import { VERSION } from '../base/version.ts';
 import { poolFor } from './agents.ts';
 import { Exchange } from './exchange.ts';
+import { HEADER_BYTES, mendAnswer } from './lenient.ts';
 import type { Reply, Request } from './message.ts';
 import { isUnreachable, networkError, TIMED_OUT } from './network-error.ts';
 import { isSocks, parseProxy, proxyFor, proxyHeaders } from './proxy.ts';
@@ -28,10 +29,10 @@ export interface ClientSettings {
   proxy?: string | undefined;
   /** The proxy is only for a server that can't be reached without it. */
   prefersDirect?: boolean | undefined;
+  /** For a server that is known to keep to the protocol, such as the API server. */
+  isStrict?: boolean | undefined;
 }
 
-/** What Go's client allows. */
-const HEADER_BYTES = 10 * 2 ** 20;
 const MOST_STALL_FACTOR = 4;
 
 /** Streamed requests that may take any time while bytes move. Nothing is retried, followed or decoded. */
@@ -101,7 +102,7 @@ export class Client {
 
   private open(proxy: URL | undefined, request: Request, path: string): ClientRequest {
     const { method, url, headers, payload } = request;
-    const { network, tls = {} } = this.settings;
+    const { network, tls = {}, isStrict } = this.settings;
     const { roots } = network;
     // An HTTP proxy takes a plain request itself. All else goes through a tunnel.
     const relay = proxy && !isSocks(proxy) && url.protocol === 'http:' ? proxy : undefined;
@@ -123,9 +124,10 @@ export class Client {
         },
         maxHeaderSize: HEADER_BYTES,
         // Go takes bare line feeds, folded lines, and a length beside chunks.
-        insecureHTTPParser: true,
+        insecureHTTPParser: !isStrict,
       });
       outgoing.maxHeadersCount = 0;
+      if (!isStrict) mendAnswer(outgoing);
       return outgoing;
     } catch (error) {
       throw networkError(method, url, error);

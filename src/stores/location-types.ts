@@ -1,5 +1,7 @@
 // Argo's artifact locations, under the names that its fields have. An absent text is empty.
 
+import type { UnknownField } from './known-fields.ts';
+
 export type Location =
   | S3Location
   | GcsLocation
@@ -21,6 +23,7 @@ interface Located {
   at: string;
   /** A bucket that the artifact named, but that gave way to the repository's. */
   ignoredBucket?: string;
+  unknownFields?: UnknownField[];
 }
 
 /** One key of a Secret or ConfigMap. A selector without a name is undefined. */

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import type { Json } from '../base/json.ts';
 import { escapePath, urlWithKey } from './keys.ts';
+import { refuseGuarding, unknownFields } from './known-fields.ts';
 import type { Location } from './location-types.ts';
 import { readLocation } from './read-location.ts';
 
@@ -8,13 +9,17 @@ export type * from './location-types.ts';
 
 /** Where an artifact is. Undefined if it has neither a location nor a key. */
 export function resolveLocation(artifact: Json, archiveLocation: Json): Location | undefined {
+  refuseGuarding(unknownFields(artifact));
   const own = readLocation(artifact);
   if (own === undefined || isFull(own)) return own;
   if (own.key === '') return undefined;
   const archive = readArchive(archiveLocation);
   const bucket = bucketOf(own);
   const isIgnored = bucket !== '' && bucket !== bucketOf(archive);
-  return { ...archive, key: own.key, ...(isIgnored && { ignoredBucket: bucket }) };
+  const unknown = own.unknownFields && {
+    unknownFields: [...own.unknownFields, ...(archive.unknownFields ?? [])],
+  };
+  return { ...archive, ...unknown, key: own.key, ...(isIgnored && { ignoredBucket: bucket }) };
 }
 
 /** The place for an output without a key. `fileName` is such as `NAME.tgz` or `main.log`. */
@@ -76,6 +81,7 @@ function readArchive(archiveLocation: Json): Location {
   if (archive.type === 'git' || archive.type === 'raw') {
     throw new Error(`${archive.at} can't hold artifacts: it has no keys`);
   }
+  refuseGuarding(archive.unknownFields);
   return archive;
 }
 

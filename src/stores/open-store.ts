@@ -1,4 +1,5 @@
 import type { Driver } from './driver.ts';
+import { refuseGuarding, warnOfUnknown } from './known-fields.ts';
 import type { Location } from './location.ts';
 import { settingsOf } from './settings.ts';
 import type { Store, StoreContext } from './store.ts';
@@ -16,6 +17,7 @@ export function openStore(location: Location, context: StoreContext): Promise<St
   const identity = storeIdentity(location);
   const store = stores.get(identity) ?? create(location, context);
   stores.set(identity, store);
+  warnOfUnknown(location.unknownFields, context.log);
   if (location.ignoredBucket && 'bucket' in location) {
     const fields = { key: location.key, named: location.ignoredBucket, used: location.bucket };
     context.log.warn("ignored an artifact's bucket, since it has no endpoint of its own", fields);
@@ -24,6 +26,7 @@ export function openStore(location: Location, context: StoreContext): Promise<St
 }
 
 async function create(location: Location, given: StoreContext): Promise<Store> {
+  refuseGuarding(location.unknownFields);
   const context = { ...given, settings: settingsOf(given) };
   return createStore(await openDriver(location, context), context);
 }

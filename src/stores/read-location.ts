@@ -1,6 +1,7 @@
 import type { Json } from '../base/json.ts';
 import { field, flagOf, isObject, isPresent, itemsOf, numberOf, textOf } from '../base/json.ts';
 import { keyOfUrl } from './keys.ts';
+import { unknownFields } from './known-fields.ts';
 import type { Location, LocationType, Selector } from './location-types.ts';
 
 /** In the order in which Argo looks for them. */
@@ -23,7 +24,12 @@ const TYPES = [
  */
 export function readLocation(holder: Json): Location | undefined {
   const type = TYPES.find((name) => isPresent(field(holder, name)));
-  return type && readFields(type, field(holder, type));
+  if (!type) return undefined;
+  const unknown = unknownFields(holder);
+  return {
+    ...readFields(type, field(holder, type)),
+    ...(unknown.length > 0 && { unknownFields: unknown }),
+  };
 }
 
 function readFields(type: LocationType, json: Json): Location {

@@ -18,6 +18,15 @@ export function readSecret(paths: Paths, given: Selector | Json): string {
   }
 }
 
+/** Names what a credential lacks that has only some of its secrets. Empty if it has all or none. */
+export function lackIn(paths: Paths, at: string, secrets: Record<string, Selector>): string {
+  const entries = Object.entries(secrets);
+  const lacking = entries.filter(([, selector]) => readSecret(paths, selector).trim() === '');
+  const [name, selector] = lacking[0] ?? [];
+  if (name === undefined || entries.every(([, each]) => !each)) return '';
+  return `${at}.${name} ${selector ? 'names an empty value' : 'is missing'}`;
+}
+
 export function secretPath(paths: Paths, selector: NonNullable<Selector>): string {
   const { name, key, at } = selector;
   if (![name, key].every((part) => /^(?!\.\.?$)[\w.-]+$/.test(part))) {

@@ -3,6 +3,7 @@ import { posix } from 'node:path';
 import { NewTree } from '../../archive/unpack.ts';
 import { messageOf, quote, reasonOf } from '../../base/errors.ts';
 import { TaskGroup } from '../../base/task-group.ts';
+import { cleanKey } from '../../stores/keys.ts';
 import { isRefusal } from '../../stores/store-error.ts';
 import type { Member, Store, StoreContext, StoredObject } from '../../stores/store.ts';
 import { removeTree } from '../../tree/move.ts';
@@ -26,13 +27,13 @@ export function storeOrigin(
   spec: ArtifactSpec,
   context: StoreContext,
 ): Origin {
-  const isWholeBucket = store.hasFolders && /^\/*$/.test(key);
+  const isWholeBucket = store.hasFolders && ['', '.', '/'].includes(cleanKey(key));
 
   async function find(meter: Meter): Promise<Fetch | undefined> {
     const object = isWholeBucket ? undefined : await store.stat(key);
     // An empty object may be a folder's marker.
     if (store.hasFolders && (object === undefined || object.size === 0)) {
-      const listing = await listIfAny(store, key).catch((error: unknown) => {
+      const listing = await listIfAny(store, isWholeBucket ? '' : key).catch((error: unknown) => {
         if (object === undefined || !isRefusal(error)) throw error;
         const fields = { location: store.describe(key), error: messageOf(error) };
         context.log.warn('took an empty object for a file, since the listing was refused', fields);
@@ -102,7 +103,8 @@ async function fetchFolder(
   const sizeless: Member[] = [];
   let listed = 0;
   for await (const object of listing) {
-    const { name } = object;
+    // What was saved at the key `/` starts with a slash.
+    const name = object.name.replace(/^\/+/, '');
     listed += object.size ?? 0;
     if (name === '' || object.key.endsWith('/')) tree.createFolder(Buffer.from(name));
     else if (object.size) await fetch(object.key, Buffer.from(name), object);
@@ -110,7 +112,7 @@ async function fetchFolder(
       tree.createFolder(Buffer.from(name.slice(0, -HADOOP_MARKER.length)));
     } else {
       tree.createFolder(Buffer.from(posix.dirname(name)));
-      sizeless.push(object);
+      sizeless.push({ ...object, name });
     }
   }
   meter.total = listed;

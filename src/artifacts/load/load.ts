@@ -6,6 +6,7 @@ import { TaskGroup } from '../../base/task-group.ts';
 import { followOnVolumes, isInputOnVolume, volumeOf } from '../../osspecific/volumes.ts';
 import { isAtOrUnder } from '../../pod/paths.ts';
 import type { ArtifactEntry, Template } from '../../pod/template.ts';
+import { unknownFields, warnOfUnknown } from '../../stores/known-fields.ts';
 import type { Location } from '../../stores/location.ts';
 import { resolveLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
@@ -78,6 +79,9 @@ async function loadInput(
     let origin = options.originOf?.(spec);
     if (origin === undefined) {
       const location = resolveLocation(spec.json, field(template.json, 'archiveLocation'));
+      // A store warns when it is opened. With no location, the field may be a new kind of store.
+      if (!location || location.type === 'git' || location.type === 'plugin')
+        warnOfUnknown(unknownFields(spec.json), context.log);
       if (location === undefined && spec.isOptional) return;
       if (location === undefined) throw new NotSupplied(`required artifact '${name}' not supplied`);
       if (options.wants?.(location) === false) return;

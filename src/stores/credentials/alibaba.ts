@@ -1,5 +1,5 @@
 import type { OssLocation } from '../location-types.ts';
-import { readSecret } from '../secrets.ts';
+import { lackIn, readSecret } from '../secrets.ts';
 import type { StoreContext } from '../store.ts';
 import type { AlibabaKeys } from './alibaba-chain.ts';
 import { Renewable } from './renewable.ts';
@@ -20,6 +20,7 @@ export function alibabaCredentials(
     accessKeySecret: readSecret(context.paths, location.secretKeySecret).trim(),
     securityToken: location.securityToken,
   });
-  mounted();
-  return new Renewable(() => ({ value: mounted() }));
+  const { at, accessKeySecret, secretKeySecret } = location;
+  const lack = lackIn(context.paths, at, { accessKeySecret, secretKeySecret });
+  return new Renewable(() => ({ value: mounted() }), lack);
 }

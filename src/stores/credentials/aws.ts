@@ -1,7 +1,7 @@
 import { certificatesIn } from '../../net/trust.ts';
 import type { S3Location, Selector } from '../location-types.ts';
 import type { AwsKeys } from '../s3/signer.ts';
-import { readSecret } from '../secrets.ts';
+import { lackIn, readSecret } from '../secrets.ts';
 import type { StoreContext } from '../store.ts';
 import { Renewable } from './renewable.ts';
 
@@ -24,10 +24,15 @@ export function awsCredentials(
   const { accessKeyId, secretAccessKey } = mounted();
   if (accessKeyId && secretAccessKey) return new Renewable(() => ({ value: mounted() }));
 
+  const { at, accessKeySecret, secretKeySecret } = location;
+  const lack = lackIn(context.paths, at, { accessKeySecret, secretKeySecret });
+  // Argo's executor fails here too. With a value that is only empty it goes on to the pod's role.
+  if (accessKeySecret && !secretKeySecret && !location.useSDKCreds && location.roleARN === '')
+    throw new Error(`${at}.secretKeySecret is missing, and accessKeySecret needs it`);
   const ca = certificatesIn(secret(location.caSecret));
   return new Renewable(async () => {
     const { fetchAwsKeys } = await import('./aws-chain.ts');
     const value = await fetchAwsKeys({ ...location, bucketRegion: region, ca }, context);
     return { value, expiresAt: value.expiration?.getTime() };
-  });
+  }, lack);
 }

@@ -17,10 +17,13 @@ const LONGEST_MARGIN_MS = 5 * 60_000;
 /** Credentials that are fetched once for all callers, and again before they expire. */
 export class Renewable<T> {
   private readonly fetch: () => Lease<T> | Promise<Lease<T>>;
+  private readonly lack: string;
   private pending: Promise<T> | undefined;
   private held: { value: T; renewAt: number; expiresAt: number } | undefined;
 
-  constructor(fetch: () => Lease<T> | Promise<Lease<T>>) {
+  /** `lack` names a secret that the user left out. It leads the message of a refusal. */
+  constructor(fetch: () => Lease<T> | Promise<Lease<T>>, lack = '') {
+    this.lack = lack;
     this.fetch = fetch;
   }
 
@@ -34,7 +37,15 @@ export class Renewable<T> {
   use<R>(use: (value: T) => Promise<R>): Promise<R> {
     const patienceMs = (error: unknown): number =>
       error instanceof StoreError && EXPIRED.test(error.code) ? BRIEF_RETRY_MS : 0;
-    return retry({ patienceMs }, () => this.useOrRenew(use));
+    return retry({ patienceMs }, () => this.useOrRenew(use)).catch((error: unknown) => {
+      throw error instanceof StoreError && error.isDenial ? this.withLack(error) : error;
+    });
+  }
+
+  private withLack(error: unknown): unknown {
+    if (this.lack !== '' && error instanceof Error && !error.message.startsWith(this.lack))
+      error.message = `${this.lack}: ${error.message}`;
+    return error;
   }
 
   /** Runs `use` once more if it was refused and there are other credentials by now. */
@@ -63,7 +74,7 @@ export class Renewable<T> {
       return value;
     } catch (error) {
       // The margin is there for a token service that is down for a while.
-      if (!this.held || Date.now() >= this.held.expiresAt) throw error;
+      if (!this.held || Date.now() >= this.held.expiresAt) throw this.withLack(error);
       this.held.renewAt = Math.min(Date.now() + RENEWAL_PAUSE_MS, this.held.expiresAt);
       return this.held.value;
     }

@@ -9,7 +9,7 @@ import type { Content, Download, Driver } from '../driver.ts';
 import { headerChecksums } from '../header-checksums.ts';
 import { urlWithKey } from '../keys.ts';
 import type { ArtifactoryLocation, BasicAuth, HttpLocation } from '../location-types.ts';
-import { readSecret } from '../secrets.ts';
+import { lackIn, readSecret } from '../secrets.ts';
 import { refusal, unlessMissing } from '../store-error.ts';
 import type { StoreContext } from '../store.ts';
 import type { Headers } from '../wire.ts';
@@ -37,22 +37,34 @@ export function openHttp(location: HttpLocation, context: StoreContext): Driver 
   const route = { ...NO_TIME_LIMIT, prefersDirect: hasCert };
   const client = createClient(context, hasCert ? { cert, key } : {}, route);
   const hasOAuth2 = oauth2.tokenURLSecret && oauth2.clientIDSecret && oauth2.clientSecretSecret;
+  const { clientIDSecret, clientSecretSecret, tokenURLSecret } = oauth2;
+  const kinds = {
+    clientCert,
+    oauth2: { clientIDSecret, clientSecretSecret, tokenURLSecret },
+    basicAuth: { ...basicAuth },
+  };
+  const lack = Object.entries(kinds)
+    .map(([name, secrets]) => lackIn(context.paths, `${location.at}.auth.${name}`, secrets))
+    .find(Boolean);
   const authorization =
     hasOAuth2 && !hasCert
       ? oauth2Credentials(oauth2, context)
-      : passwordOf(basicAuth, false, context);
+      : passwordOf(basicAuth, false, context, lack);
   return httpDriver(location, client, authorization);
 }
 
 export function openArtifactory(location: ArtifactoryLocation, context: StoreContext): Driver {
   const client = createClient(context, {}, NO_TIME_LIMIT);
-  return httpDriver(location, client, passwordOf(location, true, context));
+  const { at, usernameSecret, passwordSecret } = location;
+  const lack = lackIn(context.paths, at, { usernameSecret, passwordSecret });
+  return httpDriver(location, client, passwordOf(location, true, context, lack));
 }
 
 function passwordOf(
   auth: BasicAuth,
   isAlways: boolean,
   { paths }: StoreContext,
+  lack: string | undefined,
 ): Renewable<string> {
   const read = (): string => {
     const user = readSecret(paths, auth.usernameSecret);
@@ -60,7 +72,7 @@ function passwordOf(
     return isAlways || (user && password) ? basicAuthorization(user, password) : '';
   };
   read();
-  return new Renewable(() => ({ value: read() }));
+  return new Renewable(() => ({ value: read() }), lack);
 }
 
 function httpDriver(

@@ -24,7 +24,7 @@ export function openS3(location: S3Location, context: StoreContext): Driver {
     createBucket(session, creation?.objectLocking, encryption.bucketDefault),
   );
   const { s3PartSize, s3Parallelism } = settingsOf(context);
-  return bucketDriver({
+  const driver = bucketDriver({
     name: address.bucket,
     describe: (key) => `s3://${address.bucket}/${key}`,
     vendor: 'x-amz',
@@ -48,6 +48,8 @@ export function openS3(location: S3Location, context: StoreContext): Driver {
     canReplace: async () => !address.isGoogle || mayDelete(session),
     crc: crcSupport(),
   });
+  // A wrong MD5 is no test there, and a session may always abort an upload.
+  return address.isExpress ? { ...driver, probe: async () => false } : driver;
 }
 
 /** Google lets only those replace an object who may delete it. */

@@ -12,6 +12,7 @@ import type { StoreContext } from '../store.ts';
 import { createClient, md5Header, queryString } from '../wire.ts';
 import { xmlText } from '../xml.ts';
 import type { Address } from './address.ts';
+import { inSessions } from './express.ts';
 import type { AwsKeys } from './signer.ts';
 import { sign } from './signer.ts';
 
@@ -22,7 +23,10 @@ export interface S3Session extends Session {
   region: () => string;
 }
 
-/** Without a region it learns one: from the first refusal of a read, and by asking before it sends a body. */
+/**
+ * Without a region it learns one. It asks before it sends a body or picks one of AWS's hosts, and
+ * otherwise takes it from the first refusal.
+ */
 export function openSession(
   location: S3Location,
   address: Address,
@@ -35,8 +39,8 @@ export function openSession(
 
   const send = async (call: Call, credentials: AwsKeys, mayMove: boolean): Promise<Reply> => {
     const { method, key, query = {}, content, guard = 'md5', isCleanUp } = call;
-    const scope = { service: 's3', region, credentials };
-    const { url, root } = address.locate(region);
+    const scope = { service: address.isExpress ? 's3express' : 's3', region, credentials };
+    const { url, root } = address.locate('location' in query && mayMove ? '' : region);
     const path = key === '' ? `${root}/` : `${root}/${escapePath(key)}`;
     // A signed checksum guards the payload, at a fraction of the cost of SHA-256.
     const unsigned = {
@@ -70,8 +74,11 @@ export function openSession(
     region = named;
     return send(call, credentials, false);
   };
-  const direct = (call: Call): Promise<Reply> =>
+  const withKeys = (call: Call): Promise<Reply> =>
     keys.use((credentials) => send(call, credentials, address.region === ''));
+  const direct = address.isExpress
+    ? inSessions(withKeys, (call, credentials) => send(call, credentials, false))
+    : withKeys;
 
   // A store that refuses a body closes the connection, and its answer is lost.
   const learnRegion = once(async () => {
@@ -86,7 +93,8 @@ export function openSession(
   });
   return {
     call: async (call) => {
-      if (!isSettled && call.key !== '' && call.content) await learnRegion();
+      if (!isSettled && (address.hasRegionalHosts || (call.key !== '' && call.content)))
+        await learnRegion();
       return direct(call);
     },
     region: () => region,

@@ -37,7 +37,9 @@ export function createStore(
       if (driver.listPage && isRoot(key)) return undefined;
       // Earlier releases stored a key as it was given.
       for (const each of new Set([storedKey(key, false), key])) {
-        const object = await persist(transfer, each, () => driver.stat(each));
+        const object = await persist(transfer, each, () => driver.stat(each)).catch(
+          (error: unknown) => void passOverOddKey(transfer, each, error),
+        );
         if (object) return object;
       }
       return undefined;
@@ -88,25 +90,35 @@ async function* list(transfer: Transfer, prefix: string): AsyncGenerator<StoredO
   } while (token !== '');
 }
 
+/** MinIO refuses a key such as `a//b`, so it has nothing there. A folder's files have clean keys. */
+function passOverOddKey({ driver }: Transfer, key: string, error: unknown): void {
+  const isOdd = key.startsWith('/') || key.replace(/\/$/, '') !== cleanKey(key);
+  if (!(driver.listPage && isOdd && isRefusal(error) && error.status === 400)) throw error;
+}
+
 async function* members(transfer: Transfer, key: string): AsyncGenerator<Member> {
   const clean = cleanKey(key);
   // Some stores drop a first slash, and would list the whole bucket.
   if (clean === '/') return;
-  let isFound = false;
-  for await (const member of membersUnder(transfer, clean && `${clean}/`)) {
-    isFound = true;
-    yield member;
-  }
+  const usual = clean && `${clean}/`;
   // Earlier releases and other programs leave a key as it is, where the store allows that.
-  const given = key.endsWith('/') ? key : `${key}/`;
-  if (isFound || key === '' || given === `${clean}/`) return;
-  try {
-    for await (const member of membersUnder(transfer, given)) {
-      isFound = true;
-      yield member;
+  const given = key.endsWith('/') || key === '' ? key : `${key}/`;
+  for (const prefix of new Set([usual, given, usual.replace(/^\//, '')])) {
+    let isFound = false;
+    try {
+      for await (const member of membersUnder(transfer, prefix)) {
+        // MinIO drops a first slash from a key, but not from a prefix. Elsewhere this is another folder.
+        const isAlias = !isFound && prefix !== usual && prefix !== given;
+        const slashed = `/${member.key}`;
+        if (isAlias && !(await persist(transfer, key, () => transfer.driver.stat(slashed)))) return;
+        isFound = true;
+        yield member;
+      }
+    } catch (error) {
+      if (isFound || !isRefusal(error)) throw error;
+      if (prefix === usual) passOverOddKey(transfer, prefix, error);
     }
-  } catch (error) {
-    if (isFound || !isRefusal(error)) throw error;
+    if (isFound) return;
   }
 }
 

@@ -161,6 +161,19 @@ export function storeSuite({
       expect(await store.stat('/')).toBeUndefined();
     });
 
+    test.for(['KEY//b', '/KEY/b', './KEY/b/', 'KEY/a/../b'])(
+      'loads the folder that was saved at %s',
+      async (form, t) => {
+        const { store, key } = await setUp(t);
+        const folder = form.replace('KEY', key);
+        await put(store, memberKey(folder, 'alpha'), 'x');
+        expect((await store.stat(folder))?.size ?? 0).toBe(0);
+        const members = await Array.fromAsync(store.members(folder));
+        expect(members).toMatchObject([{ name: 'alpha' }]);
+        expect(await fetchText(store, members[0].key)).toBe('x');
+      },
+    );
+
     test('adds to an object without sending it again, or leaves it alone', async (t) => {
       const { store, key, proxy } = await setUp(t);
       const [old, all] = [LARGE.subarray(0, partSize + 1), LARGE.subarray(0, partSize + 2000)];

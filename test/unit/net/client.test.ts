@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { payloadOf } from '../../../src/net/message.ts';
 import { isTransient } from '../../../src/net/transient.ts';
@@ -9,6 +10,19 @@ import { clientWith, serveBytes } from '../../support/net.ts';
 import { serve } from '../../support/stores/proxy.ts';
 
 const echo = ({ url }, response) => response.end(url);
+
+/** Sends a byte at a time. */
+async function serveSlowly(t, text) {
+  const server = createServer({ noDelay: true }, async (socket) => {
+    await once(
+      socket.on('error', () => {}),
+      'data',
+    );
+    for (const byte of text) await sleep(1, socket.write(byte));
+    socket.end();
+  });
+  return `http://127.0.0.1:${await listen(t, server)}`;
+}
 
 describe('an answer', () => {
   test.for([
@@ -22,8 +36,30 @@ describe('an answer', () => {
       'a length beside chunks',
       'HTTP/1.1 200 OK\r\nContent-Length: 9\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n',
     ],
+    ['its length twice', 'HTTP/1.1 200 OK\r\nContent-Length: 2\r\ncontent-length:2 \r\n\r\nok'],
+    ['a blank in a name', 'HTTP/1.1 200 OK\r\nA b: c\r\n d\r\nContent-Length : 9\r\n\r\nok'],
+    ['blanks before its status', 'HTTP/1.1  200 OK\r\nContent-Length: 2\r\n\r\nok'],
+    ['chunks in name only', 'HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nok'],
+    [
+      'any text after the size of a chunk',
+      'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1; a="\r\no\r\n1;\r\nk\r\n0\r\n\r\n',
+    ],
   ])('may have %s, as in Go', async ([, bytes], t) => {
     expect(await clientWith().get(await serveBytes(t, bytes))).toBe('ok');
+    if (bytes.length < 200) expect(await clientWith().get(await serveSlowly(t, bytes))).toBe('ok');
+  });
+
+  test('may not have two lengths that differ', async (t) => {
+    const url = await serveBytes(
+      t,
+      'HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nok',
+    );
+    await expect(clientWith().get(url)).rejects.toThrow('Duplicate Content-Length');
+  });
+
+  test('of the API server must keep to the protocol', async (t) => {
+    const url = await serveBytes(t, 'HTTP/1.1 200 OK\nContent-Length: 2\n\nok');
+    await expect(clientWith({}, { isStrict: true }).get(url)).rejects.toThrow('Parse Error');
   });
 
   test.for([
