@@ -15,6 +15,8 @@ export interface Driver {
   put: (key: string, content: Content, options: WriteOptions) => Promise<void>;
   /** Tries a write that can't succeed. If it gives false, an upload is begun and aborted instead. */
   probe?: (key: string, options: WriteOptions) => Promise<boolean>;
+  /** Whether only an object that was stored in parts can be added to. */
+  growsByParts?: boolean;
   /** Whether a second write to one key may succeed. The default is yes. */
   canReplace?: () => Promise<boolean>;
   multipart?: Multipart;

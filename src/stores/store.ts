@@ -61,8 +61,8 @@ export interface Store {
     options?: WriteOptions,
   ) => Promise<void>;
   /**
-   * Adds `size` bytes to an object that has `keptBytes`, without sending those again. Gives false,
-   * before it reads `tail`, where that can't be done. The object gets `options` anew.
+   * Adds `size` bytes to an object that has `keptBytes`, without sending those again. The object gets
+   * `options` anew. After false it may have the bytes or not, and has to be written whole.
    */
   append: (
     key: string,

@@ -5,6 +5,7 @@ import { seeded } from '../support/process.ts';
 import {
   chunksOf,
   downloadBytes,
+  EARLY_PARTS,
   fetchBytes,
   loadBytes,
   MIB,
@@ -35,7 +36,11 @@ const TRANSFERS = Number(process.env.SOAK_TRANSFERS ?? 800);
 const FIRST_SEED = Number(process.env.SOAK_SEED ?? 1);
 /** For each store. They mostly wait to retry. */
 const LANES = 5;
-const SETTINGS = { ARGOEXEC_STORE_STALL_TIMEOUT: '2s', ARGOEXEC_STORE_RETRY_TIMEOUT: '20s' };
+const SETTINGS = {
+  ...EARLY_PARTS,
+  ARGOEXEC_STORE_STALL_TIMEOUT: '2s',
+  ARGOEXEC_STORE_RETRY_TIMEOUT: '20s',
+};
 const CUTS = ['cut', 'stall', 'lose', 'refuse', 'replace'];
 const ALL = [...CUTS, 'flip', 'repeat', 'page'];
 
@@ -69,6 +74,7 @@ const STORES = [
     artifactFor: artifactoryArtifact,
     root: '/artifactory/',
     kinds: [...CUTS, 'flip', 'repeat'],
+    hasOnlyHints: true,
   },
   {
     name: 'HTTP',
@@ -86,6 +92,11 @@ function randomFaults(random, kinds, state) {
     const sent = Number(request.headers['content-length'] ?? 0);
     const isDownload =
       isData(request) && !request.url.includes('list-type') && !request.url.includes('?location');
+    // Where the checksum is only a hint, two readings with the very same damage count as right.
+    if (state.spoilt && isDownload && kind === 'flip') {
+      if (state.spoilt.has(at)) return undefined;
+      state.spoilt.add(at);
+    }
     if (kind === 'replace' && isDownload) await state.replace();
     const fault = {
       cut: { cutAfter: at + 1 },
@@ -105,11 +116,19 @@ function randomFaults(random, kinds, state) {
   };
 }
 
-async function runLane(t, { server, artifactFor, kinds = ALL, root = '' }, seed, rounds) {
+async function runLane(
+  t,
+  { server, artifactFor, kinds = ALL, root = '', hasOnlyHints },
+  seed,
+  rounds,
+) {
   const random = seeded(seed);
   const proxy = await faultProxy(t, await server());
   const open = (port, env) => ((pod) => pod.open(artifactFor(pod, port)))(storePod(t, env));
-  const [direct, store] = [await open(await server()), await open(proxy.port, SETTINGS)];
+  const [direct, store] = [
+    await open(await server(), EARLY_PARTS),
+    await open(proxy.port, SETTINGS),
+  ];
   const state = { faults: 0, failures: [], replace: () => {} };
   const failed = (error) => void state.failures.push(error.message);
   proxy.fault = randomFaults(seeded(seed + 1e6), kinds, state);
@@ -129,6 +148,7 @@ async function runLane(t, { server, artifactFor, kinds = ALL, root = '' }, seed,
     expect(sumOf(await fetchBytes(direct, key)), story).toBe(sumOf(bytes));
 
     let replaced;
+    state.spoilt = hasOnlyHints && new Set();
     state.replace = () => (replaced ??= put(direct, key, other, { willGrow: true }));
     const loaded = await (
       random.next() < 0.5 ? loadBytes(store, key) : downloadBytes(t, store, key)

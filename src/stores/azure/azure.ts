@@ -69,6 +69,8 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
       });
     },
     probe: (key, options) => probeBlocks(session, key, options),
+    // Blocks need the right to overwrite, which one request doesn't.
+    growsByParts: session.mayOverwrite(),
     canReplace: async () => session.mayOverwrite() && !(await isImmutable(session)),
     multipart: {
       partSize: 4 * MIB,

@@ -1,6 +1,6 @@
 import type { Driver, Page } from '../driver.ts';
 import { OWN_CRC_HEADER, sumNote } from '../header-checksums.ts';
-import { unlessMissing } from '../store-error.ts';
+import { isRefusal, unlessMissing } from '../store-error.ts';
 import { sizeOf, timeOf } from '../wire.ts';
 import { xmlElements, xmlText } from '../xml.ts';
 import type { Bucket } from './bucket.ts';
@@ -10,6 +10,8 @@ import { begin, extend } from './multipart.ts';
 import { get, stat } from './read.ts';
 
 export function bucketDriver(bucket: Bucket): Driver {
+  // Each try would leave an upload behind where there is no right to abort it.
+  let refusesCopies = false;
   return {
     describe: bucket.describe,
     hasRanges: true,
@@ -26,7 +28,13 @@ export function bucketDriver(bucket: Bucket): Driver {
     multipart: {
       ...bucket.limits,
       begin: (...given) => begin(bucket, ...given),
-      extend: (key, size, options) => extend(bucket, key, size, options),
+      extend: async (key, size, options) => {
+        if (refusesCopies) return undefined;
+        return extend(bucket, key, size, options).catch((error: unknown) => {
+          refusesCopies = isRefusal(error) && error.status !== 412;
+          throw error;
+        });
+      },
     },
     listPage: (prefix, token) => listPage(bucket, prefix, token),
     remove: async (key) => void (await unlessMissing(act(bucket, { method: 'DELETE', key }))),

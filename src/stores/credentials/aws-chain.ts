@@ -33,7 +33,8 @@ const SOURCE = {
 
 /**
  * Keys from the pod's surroundings, in the order of AWS's SDK for Go. That for JavaScript has
- * another order, and its container and instance sources take no transport but their own.
+ * another order, and its container and instance sources take no transport but their own. Its profiles
+ * also ask the metadata service when that is switched off.
  */
 export function fetchAwsKeys(identity: AwsIdentity, context: StoreContext): Promise<AwsKeys> {
   const { roleARN, bucketRegion } = identity;

@@ -10,7 +10,7 @@ import type { AwsSettings } from './aws-settings.ts';
 import type { Ask } from './service.ts';
 import { FORM_TYPE, LikelyFinalError } from './service.ts';
 
-// The SDK's own client for STS would double the memory.
+// The SDK's own client would cost each `init` and `wait` of a pod with a role 3 MiB and 60 ms of CPU.
 
 export type Sts = AwsSettings['sts'] & { ask: Ask };
 type Parameters = Record<string, string | undefined>;

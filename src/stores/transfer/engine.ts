@@ -1,4 +1,6 @@
 import { quote } from '../../base/errors.ts';
+import { NetworkError } from '../../net/network-error.ts';
+import { HttpError } from '../../net/transient.ts';
 import type { Driver } from '../driver.ts';
 import { cleanKey } from '../keys.ts';
 import { settingsOf } from '../settings.ts';
@@ -27,6 +29,7 @@ export function createStore(
   /** An empty object whose key ends in a slash marks a folder. */
   const storedKey = (key: string, isEmpty: boolean): string =>
     driver.cleansKeys ? cleanKey(key) + (isEmpty && key.endsWith('/') ? '/' : '') : key;
+  let refusesAppends = false;
   let replaces: Promise<boolean> | undefined;
   return {
     concurrency: Math.min(Math.max(affordable, CONCURRENCY.least), CONCURRENCY.most),
@@ -55,10 +58,24 @@ export function createStore(
         storedKey(key, expected.isExact && expected.size === 0),
         source,
         expected,
-        options,
+        // Parts may need a permission that one request doesn't.
+        driver.growsByParts ? options : { ...options, willGrow: false },
       ).catch((error: unknown) => Promise.reject(blameOptions(error, options))),
-    append: (key, keptBytes, tail, size, options = {}) =>
-      append(transfer, storedKey(key, false), keptBytes, tail, size, options),
+    append: async (key, keptBytes, tail, size, options = {}) => {
+      if (refusesAppends) return false;
+      try {
+        return await append(transfer, storedKey(key, false), keptBytes, tail, size, options);
+      } catch (error) {
+        if (!(error instanceof HttpError || error instanceof NetworkError)) throw error;
+        // A failed condition says only that the object is not the one that it was.
+        refusesAppends = isRefusal(error) && error.status !== 412;
+        context.log.debug('failed to add to an object', {
+          location: describe(key),
+          error: error.message,
+        });
+        return false;
+      }
+    },
     probe: async (key, options = {}) =>
       (await import('./probe.ts')).probe(transfer, storedKey(key, false), options),
     canReplace: async () => (await (replaces ??= canReplace?.().catch(() => true))) ?? true,

@@ -9,6 +9,8 @@ import { openStore } from '../../../src/stores/open-store.ts';
 import { scratchFolder } from '../process.ts';
 
 export const MIB = 2 ** 20;
+/** S3 then takes an object in parts from 5 MiB on. */
+export const EARLY_PARTS = { ARTIFACT_S3_UPLOAD_PART_SIZE_MIB: '5' };
 /** Google has no switch, but nothing can listen on port 0. */
 export const NO_METADATA = { AWS_EC2_METADATA_DISABLED: 'true', GCE_METADATA_HOST: '127.0.0.1:0' };
 

@@ -5,6 +5,7 @@ import { eventually } from '../process.ts';
 import {
   chunksOf,
   downloadBytes,
+  EARLY_PARTS,
   fetchBytes,
   fetchText,
   keysUnder,
@@ -58,9 +59,9 @@ export function storeSuite({
   async function setUp(t, env) {
     t.skip(obstacle !== undefined, obstacle);
     const proxy = await faultProxy(t, await server());
-    const pod = storePod(t, env);
+    const pod = storePod(t, { ...EARLY_PARTS, ...env });
     const opened = await pod.open(artifactFor(pod, proxy.port));
-    // An object that will grow goes in parts as soon as it can, which keeps these tests small.
+    // On Azure an object that will grow goes in parts as soon as it can, which keeps these tests small.
     const write = (key, source, size, options) =>
       opened.write(key, source, size, { ...options, willGrow: true });
     return { proxy, pod, store: { ...opened, write }, key: root + randomUUID() };
@@ -189,6 +190,35 @@ export function storeSuite({
       expect(sumOf(await fetchBytes(store, key))).toBe(sumOf(all));
       expect(await keysUnder(store, key)).toEqual([key]);
     });
+
+    if (canAppend) {
+      test.for([
+        ['is refused', { status: 400 }],
+        ['loses its answer', { losesAnswer: true }],
+      ])(
+        'an append whose last request %s adds the bytes, or says to write them all',
+        async ([, fault], t) => {
+          const { store, key, proxy } = await setUp(t);
+          const [old, all] = [LARGE.subarray(0, partSize + 1), LARGE.subarray(0, partSize + 9)];
+          await put(store, key, old);
+          const isLast = ({ method, url }) =>
+            /compose|comp=blocklist$/.test(url) || (method === 'POST' && url.includes('uploadId'));
+          proxy.fault = (request) => (isLast(request) ? fault : undefined);
+          if (fault.losesAnswer) proxy.fault = first(1, isLast, fault);
+          const isAdded = await store.append(
+            key,
+            old.length,
+            chunksOf(all.subarray(old.length)),
+            8,
+          );
+          proxy.fault = () => undefined;
+          if (fault.status) expect(isAdded).toBe(false);
+          if (!isAdded) await put(store, key, all);
+          expect(sumOf(await fetchBytes(store, key))).toBe(sumOf(all));
+          expect(await keysUnder(store, key)).toEqual([key]);
+        },
+      );
+    }
 
     test("takes no page for the store's answer", async (t) => {
       const { store, key, proxy } = await setUp(t);

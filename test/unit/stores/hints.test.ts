@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import {
   downloadBytes,
+  EARLY_PARTS,
   fetchBytes,
   loadBytes,
   MIB,
@@ -32,7 +33,7 @@ const wronglyJoined = () => ({
 });
 
 function open(t, artifactFor, port) {
-  const pod = storePod(t);
+  const pod = storePod(t, EARLY_PARTS);
   return pod.open(artifactFor(pod, port));
 }
 
@@ -82,7 +83,7 @@ test.for([
   async ([, bytes, quirks], t) => {
     const proxy = await faultProxy(t, (await plainS3(t, quirks)).port);
     const store = await open(t, s3, proxy.port);
-    await put(store, 'a', bytes, { willGrow: true });
+    await put(store, 'a', bytes);
     expect(sumOf(await downloadBytes(t, store, 'a'))).toBe(sumOf(bytes));
     proxy.fault = first(Infinity, isData, { flipsAnswerAt: 9 });
     await expect(downloadBytes(t, store, 'a').then(sumOf)).rejects.toThrow('is damaged');

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { OptionRefused } from '../../../src/stores/store-error.ts';
 import {
   certificate,
+  chunksOf,
   fetchText,
   keysUnder,
   MIB,
@@ -118,10 +119,20 @@ test('a first upload that a store took damaged, ignoring its checksums, is sent 
   expect(await fetchText(store, 'a')).toBe('x');
 });
 
+test('an object that will grow needs no parts, and a refused append is not tried again', async (t) => {
+  const { store, seen, uploads } = await storeWith(t, ({ query }) =>
+    query.has('partNumber') ? refusal(403, 'AccessDenied', 'kms:Decrypt') : undefined,
+  );
+  await put(store, 'log', noise(6 * MIB), { willGrow: true });
+  for (let round = 0; round < 2; round++)
+    expect(await store.append('log', 6 * MIB, chunksOf(noise(1)), 1)).toBe(false);
+  expect([seen.filter(({ query }) => query.has('uploads')).length, uploads.size]).toEqual([1, 0]);
+});
+
 test("the completion has the whole object's CRC", async (t) => {
   const { store, seen } = await storeWith(t);
-  const bytes = noise(5 * MIB + 1);
-  await put(store, 'a', bytes, { willGrow: true });
+  const bytes = noise(16 * MIB + 1);
+  await put(store, 'a', bytes);
   expect(Buffer.from(seen.at(-1).headers['x-amz-checksum-crc32'], 'base64').readUInt32BE()).toBe(
     crc32(bytes),
   );

@@ -1,6 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { STSClient } from '@aws-sdk/nested-clients/sts';
+import { fromIni } from '@aws-sdk/credential-provider-ini';
+import {
+  getDefaultRoleAssumer,
+  getDefaultRoleAssumerWithWebIdentity,
+  STSClient,
+} from '@aws-sdk/nested-clients/sts';
 import { describe, expect, test } from 'vitest';
 import { isTransient } from '../../../../src/net/transient.ts';
 import { fetchAwsKeys } from '../../../../src/stores/credentials/aws-chain.ts';
@@ -35,8 +40,8 @@ async function fakeSts(t, codes = [], options) {
     calls.push({ ...form, signer: /Credential=(\w+)/.exec(request.headers.authorization)?.[1] });
     if (code) return response.writeHead(400).end(`<Error><Code>${code}</Code></Error>`);
     response.end(
-      `<Credentials><AccessKeyId>${form.RoleArn}</AccessKeyId><SecretAccessKey>x</SecretAccessKey>` +
-        `<SessionToken>x</SessionToken><Expiration>${LATER}</Expiration></Credentials>`,
+      `<${form.Action}Response><${form.Action}Result><Credentials><AccessKeyId>${form.RoleArn}</AccessKeyId><SecretAccessKey>x</SecretAccessKey>` +
+        `<SessionToken>x</SessionToken><Expiration>${LATER}</Expiration></Credentials></${form.Action}Result></${form.Action}Response>`,
     );
   };
   const { url } = await serve(t, answer, options);
@@ -140,6 +145,42 @@ describe('a profile', () => {
       { RoleArn: 'outer', signer: 'inner' },
     ]);
   });
+
+  test.for(['base', 'role', 'twice', 'own', 'web', 'after-web'])(
+    "named %s makes the calls that AWS's own SDK makes",
+    async (profile, t) => {
+      const role = (name, source) =>
+        `[profile ${name}]\nrole_arn = ${name}\nrole_session_name = s\nduration_seconds = 900\nexternal_id = e\nsource_profile = ${source}\n`;
+      const keys = 'aws_access_key_id = base\naws_secret_access_key = x\n';
+      const web = `[profile web]\nrole_arn = web\nrole_session_name = s\nweb_identity_token_file = ${fileWith(t, 'jwt')}\n`;
+      const file = fileWith(
+        t,
+        [
+          `[profile base]\n${keys}`,
+          role('role', 'base'),
+          role('twice', 'role'),
+          role('own', 'own') + keys,
+          web,
+          role('after-web', 'web'),
+        ].join(''),
+      );
+      const [ours, theirs] = [await fakeSts(t), await fakeSts(t)];
+      const variables = {
+        AWS_ENDPOINT_URL_STS: ours.url,
+        AWS_CONFIG_FILE: file,
+        AWS_PROFILE: profile,
+      };
+      const { accessKeyId } = await fetchWith(t, variables, { useSDKCreds: true });
+      const clientConfig = { endpoint: theirs.url, region: 'us-east-1', defaultsMode: 'standard' };
+      const hooks = {
+        roleAssumer: getDefaultRoleAssumer(clientConfig),
+        roleAssumerWithWebIdentity: getDefaultRoleAssumerWithWebIdentity(clientConfig),
+      };
+      const options = { profile, filepath: '/dev/null', configFilepath: file, ...hooks };
+      expect(await fromIni(options)()).toMatchObject({ accessKeyId });
+      expect(ours.calls).toEqual(theirs.calls);
+    },
+  );
 
   test.for([
     ['loop', 'is its own source'],
