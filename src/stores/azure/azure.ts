@@ -25,6 +25,7 @@ import { openAzureSession } from './session.ts';
 
 /** How a hierarchical namespace shows a folder, and how Azure's own tools mark one in a flat one. */
 const FOLDER_HEADER = 'x-ms-meta-hdi_isfolder';
+const BLOCK_BLOB = { 'x-ms-blob-type': 'BlockBlob' };
 
 /** Azure Blob Storage. A folder is shown as a marker. */
 export function openAzure(location: AzureLocation, context: StoreContext): Driver {
@@ -55,7 +56,7 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
     put: async (key, content, options) => {
       const isMarker = key.endsWith('/') && content.size === 0;
       const headers = {
-        'x-ms-blob-type': 'BlockBlob',
+        ...BLOCK_BLOB,
         ...(isMarker
           ? givenHeaders({ [FOLDER_HEADER]: 'true', [OWNER_HEADER]: options.owner })
           : blobHeaders(key, options)),
@@ -68,7 +69,11 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
         content,
       });
     },
-    probe: (key, options) => probeBlocks(session, key, options),
+    probe: async (key, options) => {
+      if (session.mayOverwrite()) return probeBlocks(session, key, options);
+      const { probe } = await import('../bucket/probe.ts');
+      return probe(session, key, (tried) => ({ ...BLOCK_BLOB, ...blobHeaders(tried, options) }));
+    },
     // Blocks need the right to overwrite, which one request doesn't.
     growsByParts: session.mayOverwrite(),
     canReplace: async () => session.mayOverwrite() && !(await isImmutable(session)),

@@ -45,7 +45,7 @@ export function openAzureSession(
         ...call.headers,
         'x-ms-date': new Date().toUTCString(),
         'x-ms-version': API_VERSION,
-        ...(await md5Header(content)),
+        ...(await md5Header(call.guard === 'none' ? undefined : content)),
       };
       let path = resource + queryString(query);
       if (usesSdk) headers.authorization = `Bearer ${secret}`;

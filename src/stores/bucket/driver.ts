@@ -23,7 +23,10 @@ export function bucketDriver(bucket: Bucket): Driver {
         headers[OWN_CRC_HEADER] = sumNote(await content.digest('crc32'), content.size);
       await sendBytes(bucket, { method: 'PUT', key, headers, content });
     },
-    probe: async (key, options) => (await import('./probe.ts')).probe(bucket, key, options),
+    probe: async (key, options) =>
+      (await import('./probe.ts')).probe(bucket, key, (tried) =>
+        newHeaders(bucket, tried, options),
+      ),
     canReplace: bucket.canReplace,
     multipart: {
       ...bucket.limits,

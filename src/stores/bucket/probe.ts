@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { isRefusal, StoreError } from '../store-error.ts';
-import type { WriteOptions } from '../store.ts';
+import type { Headers } from '../wire.ts';
 import { md5Header, textContent } from '../wire.ts';
-import type { Bucket } from './bucket.ts';
-import { newHeaders } from './bucket.ts';
+import type { Session } from './calls.ts';
 import { act } from './calls.ts';
 
 /**
@@ -11,15 +10,19 @@ import { act } from './calls.ts';
  * complaint about the MD5 means that a sound write would pass. Unlike an upload that is begun, this
  * leaves nothing where there is no right to abort.
  */
-export async function probe(bucket: Bucket, key: string, options: WriteOptions): Promise<boolean> {
+export async function probe(
+  session: Session,
+  key: string,
+  headersFor: (key: string) => Headers | Promise<Headers>,
+): Promise<boolean> {
   // A store that ignores the MD5 must not replace the real object.
   const beside = `${key}.preflight-${randomUUID().slice(0, 8)}`;
   const headers = {
-    ...(await newHeaders(bucket, beside, options)),
+    ...(await headersFor(beside)),
     ...(await md5Header(textContent('!'))),
   };
   try {
-    await act(bucket, {
+    await act(session, {
       method: 'PUT',
       key: beside,
       headers,
@@ -33,7 +36,7 @@ export async function probe(bucket: Bucket, key: string, options: WriteOptions):
     if (isRefusal(error) && error.code === 'AccessDenied') return false;
     throw error;
   }
-  await act(bucket, { method: 'DELETE', key: beside, isCleanUp: true }).catch((error: unknown) => {
+  await act(session, { method: 'DELETE', key: beside, isCleanUp: true }).catch((error: unknown) => {
     if (!isRefusal(error)) throw error;
   });
   return true;

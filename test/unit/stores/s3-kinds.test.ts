@@ -159,6 +159,20 @@ test('a probe leaves nothing under a policy that allows neither an abort nor a d
   expect([await store.probe('a'), uploads.size, objects.size]).toEqual([true, 0, 0]);
 });
 
+test('an Azure SAS that may only create passes a probe, and stores a live log, without blocks', async (t) => {
+  const sas = (pod, port) =>
+    azureArtifact(pod, port, { accountKeySecret: pod.secret('sas', '?sv=1&sp=c&sig=x') });
+  const { store, objects } = await storeWith(
+    t,
+    ({ query }) =>
+      query.has('comp') ? refusal(403, 'AuthorizationPermissionMismatch') : undefined,
+    sas,
+  );
+  expect([await store.probe('a'), objects.size]).toEqual([true, 0]);
+  await put(store, 'log', noise(5 * MIB), { willGrow: true });
+  expect(objects.size).toBe(1);
+});
+
 const BOTH = { storageClass: 'COLD', tags: { a: 'b' } };
 const hasClass = ({ headers, body }) => /COLD/.test(JSON.stringify(headers) + body);
 
