@@ -4,6 +4,8 @@ import type { Paths } from '../pod/paths.ts';
 
 /** Why `wait` tells the commands to end. */
 export const STOP_REASON = 'stop-reason';
+/** That `kill` told the step to end, as the controller and `control` do, and the kubelet never does. */
+export const STOP_ORDER = 'stop-order';
 /** Which output artifacts were saved and which lost. */
 export const OUTPUTS_FATE = 'outputs-fate';
 /** How many seconds the input artifacts took. */

@@ -52,7 +52,19 @@ export function addControlCommands(program: Command, context: () => Context): vo
       (await import('./commands/control.ts')).sweep(context(), workflow, options),
     );
 
-  // The other commands exec this one in a pod's `wait` container.
+  add('paused', 'list the steps that stay for a look inside, as after pause-on-failure')
+    .argument('[workflow]', 'default: every workflow of the namespace')
+    .action(async (workflow: string | undefined, options) =>
+      (await import('./commands/control.ts')).paused(context(), workflow, options),
+    );
+
+  // The other commands exec these in a pod's `wait` container.
+  control
+    .command('read-pauses', { hidden: true })
+    .argument('<container...>')
+    .action(async (containers: string[]) =>
+      (await import('./commands/control-hand-over.ts')).printPauses(context(), containers),
+    );
   control
     .command('hand-over', { hidden: true })
     .argument('<value>', "the execution annotation's value")

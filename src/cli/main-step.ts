@@ -5,6 +5,7 @@ import { system } from '../osspecific/system.ts';
 import type { Template } from '../pod/template.ts';
 import type { Outputs } from '../taskresult/report.ts';
 import { shareOfMain } from '../taskresult/share.ts';
+import type { TaskResult } from '../taskresult/task-result.ts';
 import { runMainStep } from '../templates/main-step.ts';
 import { createTaskResult, openApi, readIdentity } from './api-settings.ts';
 import type { Context } from './context.ts';
@@ -13,6 +14,7 @@ import { atStart } from './step-settings.ts';
 export interface MainStep {
   template: Template;
   api: Api;
+  result: TaskResult;
   /** Both SIGTERM and `kill 9 1` mean: give up, and complete the result. */
   signal: AbortSignal;
 }
@@ -30,5 +32,5 @@ export async function runAsMain(
   const api = await atStart(() => openApi(context));
   const share = shareOfMain(() => waitWillComplete(paths));
   const result = await atStart(() => createTaskResult(context, api, identity, share));
-  await runMainStep(result, signal, () => work({ template, api, signal }));
+  await runMainStep(result, () => work({ template, api, result, signal }));
 }

@@ -1,13 +1,13 @@
 import { CommanderError } from 'commander';
 import { EXIT_ERROR, exitCodeOf } from '../pod/exit-codes.ts';
-import { LAUNCHER_VARIABLE } from '../pod/programs.ts';
+import { LAUNCHER_VARIABLE, NEWER_CONTROLLER } from '../pod/programs.ts';
 import { reportFailure } from '../pod/termination-log.ts';
 import { hasTraceEndpoint } from '../tracing/record.ts';
 import { bareContext, readContext } from './context.ts';
 import { buildProgram, withPlainSwitches } from './program.ts';
 
 /** These run outside pods, which have no termination log, and for a person, who needs no chatter. */
-const FOR_PEOPLE = ['run', 'control', 'doctor', 'version', 'help', ''];
+const FOR_PEOPLE = ['run', 'control', 'doctor', 'verify', 'version', 'help', ''];
 
 let context = bareContext();
 let commandName = '';
@@ -32,19 +32,27 @@ function fail(thrown: unknown): never {
     process.exit(thrown.exitCode === 0 || context.args.length === 0 ? 0 : EXIT_ERROR);
   }
   const error = asError(thrown);
-  if (!FOR_PEOPLE.includes(commandName)) {
+  if (isForController()) {
     process.exit(reportFailure(error, context.log, context.paths, commandName === 'kill'));
   }
   context.log.fatal(error.message);
   process.exit(exitCodeOf(error));
 }
 
+/** A command that we lack has no name here, so only the pod's variables tell who asked for it. */
+function isForController(): boolean {
+  if (commandName !== '') return !FOR_PEOPLE.includes(commandName);
+  return context.container !== '' || context.env('ARGO_POD_NAME') !== '';
+}
+
 function asError(thrown: unknown): Error {
-  // The value of a mistyped flag may be a secret.
   if (thrown instanceof CommanderError) {
-    return new Error(
-      thrown.message.replace(/^error: /, '').replace(/(unknown option '[^=]*)=.*'/s, "$1'"),
-    );
+    // The value of a mistyped flag may be a secret.
+    const message = thrown.message
+      .replace(/^error: /, '')
+      .replace(/(unknown option '[^=]*)=.*'/s, "$1'");
+    const isUnknown = thrown.code.startsWith('commander.unknown');
+    return new Error(isUnknown && isForController() ? `${message}; ${NEWER_CONTROLLER}` : message);
   }
   return thrown instanceof Error ? thrown : new Error(String(thrown));
 }

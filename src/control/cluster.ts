@@ -24,7 +24,7 @@ const GROUPS = [
 export class Cluster {
   readonly namespace: string;
   readonly log: Log;
-  private readonly api: Api;
+  readonly api: Api;
 
   constructor(api: Api, log: Log, namespace = api.connection.namespace) {
     this.api = api;

@@ -30,6 +30,8 @@ export interface Pod extends Metadata {
   mains: Container[];
   /** `wait` or `supervisor`. Resource and data pods may have neither. */
   aux: Container | undefined;
+  /** False if nothing in the pod asks for a pause. */
+  mayPause: boolean;
 }
 
 export interface Container {
@@ -115,6 +117,9 @@ export function readPod(json: Json): Pod {
     // Without the template a sidecar passes for a main container, which never harms a step.
     mains: containers.filter(({ name, isWrapped }) => names?.includes(name) ?? isWrapped),
     aux: containers.find(({ name }) => AUX_NAMES.includes(name)),
+    // The template may be offloaded, and a variable may come from a ConfigMap.
+    mayPause:
+      !names || /pause.on.failure|ARGO_DEBUG_PAUSE|"envFrom"/i.test(JSON.stringify(spec.value)),
   };
 }
 

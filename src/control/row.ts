@@ -12,7 +12,8 @@ export interface Subject {
 
 export interface Outcome {
   /** `failed` and `refused` set the exit code. */
-  status: 'set' | 'refused' | 'ended' | 'deleted' | 'spared' | 'stuck' | 'fixed' | 'failed';
+  status:
+    'set' | 'refused' | 'ended' | 'deleted' | 'spared' | 'paused' | 'stuck' | 'fixed' | 'failed';
   message: string;
 }
 

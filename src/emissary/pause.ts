@@ -1,6 +1,7 @@
 import type { Log } from '../base/log.ts';
 import { formatElapsed } from '../base/units.ts';
 import { readTextOrEmpty } from '../base/files.ts';
+import { notePause } from '../channel/pauses.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Paths } from '../pod/paths.ts';
 import { containerFolder } from '../pod/paths.ts';
@@ -20,7 +21,10 @@ export interface Pausing {
 export function pauseForFile({ paths, container, log, inbox }: Pausing, name: string): boolean {
   const file = `${containerFolder(paths, container)}/${name}`;
   log.info('paused until a file is made', { file });
-  return inbox.waitUntil(() => sharedVolume(paths).has(file), Infinity);
+  notePause(paths, container, `until ${file} is made`);
+  const isReleased = inbox.waitUntil(() => sharedVolume(paths).has(file), Infinity);
+  notePause(paths, container, '');
+  return isReleased;
 }
 
 /** Keeps a failed command's container for a look inside. Releasing it needs no program of the image. */
@@ -37,5 +41,8 @@ export function pauseOnFailure(
     enter: `kubectl exec -it ${target} -- ${process.platform === 'win32' ? 'cmd' : 'sh'}`,
     release: `kubectl exec ${target} -- ${paths.shared}/argoexec kill 15 1`,
   });
+  const end = new Date(Date.now() + limitMs).toISOString().slice(0, 19);
+  notePause(paths, container, `until ${end}Z, after ${failure}`);
   inbox.waitUntil(() => false, limitMs);
+  notePause(paths, container, '');
 }

@@ -13,7 +13,7 @@ import { exitCodeOfSignal } from '../pod/exit-codes.ts';
 import { containerFolder } from '../pod/paths.ts';
 import { namelessContainer } from '../pod/template.ts';
 import type { KillOrder } from './order.ts';
-import { describeKill, EXECUTOR_PID } from './order.ts';
+import { describeKill, EXECUTOR_PID, noteOrder } from './order.ts';
 
 /** Signal 0 only asks whether the process is there. */
 export function killOnWindows(order: KillOrder, place: Place, access: ProcessAccess): void {
@@ -25,6 +25,7 @@ export function killOnWindows(order: KillOrder, place: Place, access: ProcessAcc
   const isExecutor = order.pid === EXECUTOR_PID || recordedPids(place, access.signs).includes(pid);
   // First, because we end with the container.
   console.log(describeKill(pid, signal));
+  noteOrder(order, place.paths);
   const isRequested = isExecutor && signal !== 0 && request(place, pid, signal);
   if (!isRequested) send(access.loadSyscalls(), pid, signal);
 }

@@ -21,15 +21,25 @@ const WATCH_SECONDS = 60;
 const LIMIT_MS = (WATCH_SECONDS + 15) * 1000;
 
 /** Needs only the verb `watch`. Once this returns, no change is missed. */
-export async function watchObject(
+export function watchObject(
   api: Api,
   collection: string,
   name: string,
+  options: WatchOptions,
+): Promise<Watch> {
+  const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+  return watchCollection(api, collection, { fieldSelector }, options);
+}
+
+export async function watchCollection(
+  api: Api,
+  collection: string,
+  selectors: Record<string, string>,
   { signal, parse }: WatchOptions,
 ): Promise<Watch> {
   const query = new URLSearchParams({
     watch: 'true',
-    fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`,
+    ...selectors,
     timeoutSeconds: String(WATCH_SECONDS),
   });
   const reply = await api.open('GET', `${collection}?${query}`, { signal, limitMs: LIMIT_MS });

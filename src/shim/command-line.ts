@@ -1,4 +1,6 @@
+import { quote } from '../base/errors.ts';
 import { CONNECTION_FLAGS, GENERAL_FLAGS } from '../pod/flags.ts';
+import { NEWER_CONTROLLER } from '../pod/programs.ts';
 
 const FLAGS = GENERAL_FLAGS.concat(CONNECTION_FLAGS);
 
@@ -33,6 +35,12 @@ export function parseCommandLine(all: Buffer[]): CommandLine {
     else line.operands = line.operands.concat(all.slice(at, at + 1));
   }
   return line;
+}
+
+export function notOurCommand(name: string): Error {
+  return new Error(
+    `${quote(name)} is not a command of this small copy of argoexec; ${NEWER_CONTROLLER}`,
+  );
 }
 
 interface FlagReading {

@@ -10,7 +10,7 @@ import { poll } from '../osspecific/linux/streams.ts';
 import { sys_kill } from '../osspecific/linux/syscalls.ts';
 import { SIGCHLD, SIGKILL, SIGURG } from '../osspecific/signals.ts';
 import type { Paths } from '../pod/paths.ts';
-import { FULL_PROGRAM_VARIABLE, LAUNCHER_VARIABLE } from '../pod/programs.ts';
+import { AFTER_KILL_VARIABLE, FULL_PROGRAM_VARIABLE, LAUNCHER_VARIABLE } from '../pod/programs.ts';
 
 /** The words that start this installation's Node program. Empty for the lone copy in a user's container. */
 export function findFullProgram(paths: Paths): string[] {
@@ -19,6 +19,15 @@ export function findFullProgram(paths: Paths): string[] {
   if (existsSync(path)) return [path];
   const copy = portableCopy(paths);
   return existsSync(copy.program) ? [copy.loader, '--library-path', copy.folder, copy.program] : [];
+}
+
+/** A resource's pod may have no `wait`, so nothing else would report its outputs after a kill. */
+export function launchResource(program: string[], operands: Buffer[]): number {
+  const exitCode = launch(program, operands);
+  if (exitCode <= 128) return exitCode;
+  process.env[AFTER_KILL_VARIABLE] = 'true';
+  launch(program, operands);
+  return exitCode;
 }
 
 /**

@@ -1,7 +1,6 @@
 // The static program: what runs in users' images, and the start of `init` and `supervisor`.
 // It starts the Node program for all the rest.
 import { ownEnvironment as env } from '../base/environment.ts';
-import { quote } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { createLog } from '../base/log.ts';
 import { VERSION } from '../base/version.ts';
@@ -19,8 +18,8 @@ import { podPaths } from '../pod/paths.ts';
 import { reportFailure } from '../pod/termination-log.ts';
 import { beginSpan } from '../tracing/begin-span.ts';
 import type { CommandLine } from './command-line.ts';
-import { parseCommandLine } from './command-line.ts';
-import { findFullProgram, launch } from './launch.ts';
+import { notOurCommand, parseCommandLine } from './command-line.ts';
+import { findFullProgram, launch, launchResource } from './launch.ts';
 
 const OWN_COMMANDS = ['init', 'supervisor', 'emissary', 'artifact-plugin-sidecar', 'kill'];
 const USAGE = `Usage: argoexec init | emissary -- COMMAND [ARGUMENT...] | kill SIGNAL PID | version
@@ -37,6 +36,8 @@ function main(): number {
     const isOwn = OWN_COMMANDS.includes(line.command) && !line.wantsHelp;
     const fullProgram = isOwn ? [] : findFullProgram(paths);
     if (line.command === 'wait') keepTemplateInVariable(paths);
+    if (fullProgram.length > 0 && line.command === 'resource')
+      return launchResource(fullProgram, all);
     if (fullProgram.length > 0) return launch(fullProgram, all);
     // `init` leaves a copy of the Node program only if it finds an input for a plugin to load.
     if (line.command === 'artifact-plugin-init' && !line.wantsHelp) return 0;
@@ -66,7 +67,7 @@ function runOwnCommand(line: CommandLine, all: Buffer[], paths: Paths, log: Log)
   const words = line.operands.map((operand) => operand.toString());
   if (line.command === 'kill') {
     if (words.length !== 2) throw new Error('kill takes a SIGNAL and a PID, as in: kill 15 1');
-    killOnLinux(parseKillOrder(words[0] ?? '', words[1] ?? ''));
+    killOnLinux(parseKillOrder(words[0] ?? '', words[1] ?? ''), paths);
     return 0;
   }
   if (words.length > 0) throw new Error(`${line.command} takes no arguments`);
@@ -97,7 +98,7 @@ function preparePod(command: string, all: Buffer[], paths: Paths): number {
 function describeSelf(line: CommandLine): number {
   if (line.wantsHelp || line.command === '') console.log(USAGE);
   else if (line.command === 'version') console.log(`argoexec: v${VERSION}`);
-  else throw new Error(`${quote(line.command)} is not a command of this small copy of argoexec`);
+  else throw notOurCommand(line.command);
   return 0;
 }
 

@@ -1,6 +1,5 @@
 // The small program that runs in users' images on Windows. `init` is the Node program's work there.
 import { ownEnvironment as env } from '../base/environment.ts';
-import { quote } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { createLog } from '../base/log.ts';
 import { VERSION } from '../base/version.ts';
@@ -15,7 +14,7 @@ import type { Paths } from '../pod/paths.ts';
 import { podPaths } from '../pod/paths.ts';
 import { reportFailure } from '../pod/termination-log.ts';
 import type { CommandLine } from './command-line.ts';
-import { parseCommandLine } from './command-line.ts';
+import { notOurCommand, parseCommandLine } from './command-line.ts';
 
 const USAGE = `Usage: argoexec emissary -- COMMAND [ARGUMENT...] | kill SIGNAL PID | version
 
@@ -54,8 +53,7 @@ function run({ command, operands }: CommandLine, paths: Paths, log: Log): number
     if (command === 'emissary') return runEmissary(emissary, operands);
     return runPluginSidecar(emissary, operands);
   }
-  if (command !== 'kill')
-    throw new Error(`${quote(command)} is not a command of this small copy of argoexec`);
+  if (command !== 'kill') throw notOurCommand(command);
   const words = operands.map((operand) => operand.toString());
   if (words.length !== 2) throw new Error('kill takes a SIGNAL and a PID, as in: kill 15 1');
   const access = { signs: shimMeans.signs, loadSyscalls: () => shimMeans.sys, listProcesses };

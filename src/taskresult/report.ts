@@ -1,9 +1,12 @@
+import { VERSION } from '../base/version.ts';
 import type { Part, Share } from './share.ts';
 import { WHOLE } from './share.ts';
 
 const PREFIX = 'workflows.argoproj.io';
 export const COMPLETED_LABEL = `${PREFIX}/report-outputs-completed`;
 export const WORKFLOW_LABEL = `${PREFIX}/workflow`;
+/** Tells which executor ran a step, as during a canary. */
+const VERSION_LABEL = 'argoexec-ts/version';
 const API_VERSION = 'argoproj.io/v1alpha1';
 
 /** A parameter or an artifact, with all the fields that the template gave it. */
@@ -102,6 +105,7 @@ function labelsOf(identity: Identity, isComplete: boolean | undefined): object {
     [WORKFLOW_LABEL]: identity.workflowName,
     [`${PREFIX}/controller-instanceid`]: identity.instanceId || undefined,
     [COMPLETED_LABEL]: isComplete?.toString(),
+    [VERSION_LABEL]: VERSION,
   };
 }
 

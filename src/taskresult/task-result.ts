@@ -61,8 +61,8 @@ export class TaskResult {
   }
 
   /** The last write. Gives what went wrong with it, which is nothing if all was stored. */
-  async complete(): Promise<string[]> {
-    this.wanted = { ...this.wanted, isComplete: true };
+  async complete(outputs = this.wanted.outputs): Promise<string[]> {
+    this.wanted = { ...this.wanted, outputs, isComplete: true };
     this.giveUpAt = performance.now() + this.retryLimitMs;
     this.open();
     await this.syncing;

@@ -44,6 +44,38 @@ const UNKILLABLE = {
   },
 };
 
+test.concurrent(
+  'paused lists the last attempt, which alone pauses, and no running step',
+  async (t) => {
+    const pause = (value) => ({ annotations: { 'argoexec-ts/pause-on-failure': value } });
+    const { flow, control } = await begin(t, controllers.v2, {
+      templates: [
+        inSteps(['work', 'fail']),
+        { ...WORK, metadata: pause('10m') },
+        {
+          name: 'fail',
+          metadata: pause("{{= retries == '1' ? '10m' : '0' }}"),
+          retryStrategy: { limit: '1' },
+          container: shell('exit 7'),
+        },
+      ],
+    });
+    await working(flow);
+    const rows = await flow.until('a pause', async () => {
+      const found = (await sleep(1000).then(() => control('paused', flow.name))).rows;
+      return found.length > 0 && found;
+    });
+    expect(rows).toMatchObject([
+      {
+        status: 'paused',
+        message: expect.stringMatching(/^main is paused until 2\S+Z, after exit code 7$/),
+      },
+    ]);
+    expect((await flow.get()).status.nodes[rows[0].node].displayName).toBe('fail(1)');
+    await flow.patch({ spec: { shutdown: 'Terminate' } });
+  },
+);
+
 async function begin(t, shared, spec) {
   const controller = await shared(t);
   const control = await operator(t, controller.space);

@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { get } from '../support/cluster/api.ts';
 import { testNamespace } from '../support/cluster/namespace.ts';
 import { startPod } from '../support/cluster/pods.ts';
 import { labStore } from '../support/cluster/step-pod.ts';
@@ -20,7 +21,7 @@ async function withObjects(t) {
   await putObjects(
     ['in/a.pdf', 'in/deep/b.csv', 'in/marker/', 'inner'].map((key) => `${space.name}/${key}`),
   );
-  return { top: space.name, step, run: (template) => step(template).ended };
+  return { space, top: space.name, step, run: (template) => step(template).ended };
 }
 
 describe.concurrent('data', () => {
@@ -59,9 +60,11 @@ describe.concurrent('data', () => {
   });
 
   test('ends a long expression on SIGTERM, and completes the result', async (t) => {
-    const { top, step } = await withObjects(t);
+    const { space, top, step } = await withObjects(t);
     const main = step(dataTemplate(labStore(top), 'let a = 1..300000; count(a, [-#] in a)'));
     await main.printed('listed the source');
+    // An open result would hold the workflow if the process were killed now.
+    expect((await get(`${space.argo}/workflowtaskresults`)).items).toEqual([]);
     main.kill('SIGTERM');
     const { code, stderr, result } = await main.ended;
     expect([code, isComplete(result)]).toEqual([64, true]);
@@ -80,6 +83,10 @@ describe.concurrent('data', () => {
         `${source}unable to source artifact paths: no key found of name`,
       ],
       [dataTemplate(labStore(top), 'data', 'files'), `${step}1: unknown name files`],
+      [
+        dataTemplate(labStore(top), 'len(map(1..1000000, 1..1000000))'),
+        `${step}0: memory budget exceeded`,
+      ],
       [dataTemplate(labStore(top), 'data[9]'), `${step}0: index out of range`],
     ]) {
       const { code, stderr, result } = await run(template);

@@ -4,7 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { request } from '../support/cluster/api.ts';
 import { EXECUTOR_RULES, testNamespace } from '../support/cluster/namespace.ts';
-import { programAs } from '../support/cluster/operator.ts';
+import { grant, programAs } from '../support/cluster/operator.ts';
+import { RESOURCE_RULES } from '../support/cluster/templates.ts';
 import { imageRegistry } from '../support/image-registry.ts';
 import { eventually, start } from '../support/process.ts';
 
@@ -125,6 +126,9 @@ describe.concurrent('doctor', () => {
         'artifacts',
         'pod-security',
         'nodes',
+        'masking',
+        'retries',
+        'switch-back',
       ];
       expect([code, rows]).toMatchObject([0, checks.map((check) => ({ check, status: 'ok' }))]);
       expect(of('image')).toContain(`to switch, set ${place}`);
@@ -243,6 +247,78 @@ describe.concurrent('doctor', () => {
     );
     expect([code, [...unknown]]).toEqual([0, ['rights', 'artifacts', 'nodes']]);
     expect(of('nodes')).toContain('doctor-role.yaml');
+  });
+
+  test("says ok of nothing that depends on a controller or on workflows that it didn't see", async (t) => {
+    const { space, doctor } = await setUp(t, { without: ['workflows'] });
+    await request('DELETE', `/apis/apps/v1/namespaces/${space.name}/deployments/argo`);
+    const { code, rows } = await doctor('--controller-namespace', space.name);
+    const unknown = rows.filter(({ status }) => status === 'unknown').map(({ check }) => check);
+    expect([code, unknown]).toEqual([
+      0,
+      ['controller', 'config', 'image', 'rights', 'resources', 'retries', 'switch-back'],
+    ]);
+  });
+
+  test("names the controller's Secrets until mask-variables covers them", async (t) => {
+    const { doctor, configure } = await setUp(t);
+    const mainContainer = {
+      env: [
+        { name: 'TOKEN', valueFrom: { secretKeyRef: secret('password') } },
+        { name: 'PLAIN', value: 'x' },
+      ],
+      envFrom: [{ prefix: 'S3_', secretRef: { name: 'store' } }],
+    };
+    await configure({ mainContainer });
+    expect((await doctor()).of('masking')).toMatch(
+      /^warn: .*mask-variables: "TOKEN,S3_password,S3_user"/,
+    );
+    const env = [{ name: 'ARGOEXEC_MASK_VARIABLES', value: 'TOKEN, S3_*' }];
+    await configure({ mainContainer, executor: { image: PRESENT, env } });
+    expect((await doctor()).of('masking')).toMatch(/^ok/);
+  });
+
+  test("lists the templates that rely on this executor, and the rights that a resource's options lack", async (t) => {
+    const { space, doctor } = await setUp(t);
+    const annotations = {
+      'argoexec-ts/resource-logs': 'true',
+      'argoexec-ts/resource-on-stop': 'delete',
+      'argoexec-ts/resource-reattach': 'True',
+    };
+    const manifest =
+      'metadata:\n  name: {{workflow.name}}\n  ownerReferences:\n  - name: a\n    kind: Other\napiVersion: batch/v1\nkind: Job\n';
+    await request('POST', `${space.argo}/workflowtemplates`, {
+      apiVersion: 'argoproj.io/v1alpha1',
+      kind: 'WorkflowTemplate',
+      metadata: { name: 'jobs' },
+      spec: {
+        retryStrategy: { expression: 'lastRetry.message endsWith "(exit code 1)"' },
+        templates: [
+          { name: 'plain', container: {} },
+          {
+            name: 'job',
+            metadata: { annotations },
+            resource: { action: 'create', manifest, successCondition: 'expr: status.ready > 0' },
+          },
+        ],
+      },
+    });
+    const { code, of } = await doctor();
+    expect([
+      code,
+      of('resources')
+        .split('\n')
+        .map((line) => /^fail: .* may not (.*), which/.exec(line)?.[1]),
+    ]).toEqual([
+      1,
+      ['list pods or get pods/log', 'get pods or get workflows or delete jobs', 'list jobs'],
+    ]);
+    expect(of('retries')).toMatch(/^warn: .*workflowtemplate\/jobs/);
+    expect(of('switch-back')).toMatch(
+      /^warn: workflowtemplate\/jobs: template job uses argoexec-ts\/resource-logs, .*successCondition;.*$/,
+    );
+    await grant(space, 'default', RESOURCE_RULES, { exists: true });
+    expect((await doctor()).of('resources')).toMatch(/^(ok: .*\n?){3}$/);
   });
 
   test('refuses a mistyped namespace', async (t) => {

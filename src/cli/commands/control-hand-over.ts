@@ -1,4 +1,5 @@
 import { handOver } from '../../channel/execution.ts';
+import { readPause } from '../../channel/pauses.ts';
 import type { Context } from '../context.ts';
 import { print } from '../print.ts';
 
@@ -11,4 +12,8 @@ export async function handOverToMonitor(
   { replaces }: { replaces: string },
 ): Promise<void> {
   await print(JSON.stringify(await handOver(paths, { value, replaces }, ANSWER_LIMIT_MS)));
+}
+
+export async function printPauses({ paths }: Context, containers: string[]): Promise<void> {
+  await print(JSON.stringify(containers.map((container) => readPause(paths, container))));
 }

@@ -1,6 +1,7 @@
 import { parseDuration } from '../../base/duration.ts';
 import { Cluster } from '../../control/cluster.ts';
 import { moveDeadlines } from '../../control/deadline.ts';
+import { listPaused } from '../../control/paused.ts';
 import { checkNarrowScope, checkScope, parseNewDeadline } from '../../control/request.ts';
 import type { Row } from '../../control/row.ts';
 import { formatRows, isFailure, sortRows } from '../../control/row.ts';
@@ -14,7 +15,7 @@ import { EXIT_PARTLY_FAILED, readPrinter } from '../report.ts';
 interface Options {
   pod?: string;
   output: string;
-  timeout: string;
+  timeout?: string;
 }
 
 export async function deadline(
@@ -59,9 +60,18 @@ export async function sweep(
   );
 }
 
+export async function paused(
+  context: Context,
+  workflow: string | undefined,
+  options: Options,
+): Promise<void> {
+  const scope = checkScope({ workflow, pod: options.pod });
+  await report(context, options, 'No step is paused.', (cluster) => listPaused(cluster, scope));
+}
+
 async function report(
   context: Context,
-  { output, timeout }: Options,
+  { output, timeout = '0' }: Options,
   whenEmpty: string,
   work: (cluster: Cluster, patienceMs: number) => Promise<Row[]>,
 ): Promise<void> {

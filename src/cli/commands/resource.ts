@@ -1,6 +1,10 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { readDurationMs } from '../../base/environment.ts';
+import { readNote, STOP_ORDER, STOP_REASON } from '../../channel/notes.ts';
+import { Discovery } from '../../kube/discovery.ts';
+import { AFTER_KILL_VARIABLE } from '../../pod/programs.ts';
 import { readFeatures } from '../../pod/settings.ts';
+import { outputsAfterKill } from '../../templates/resource/early-outputs.ts';
 import { runResource } from '../../templates/resource/resource.ts';
 import { readConnectionSettings } from '../api-settings.ts';
 import type { Context } from '../context.ts';
@@ -11,16 +15,23 @@ const DEFAULT_POLL_MS = 5000;
 export async function resource(context: Context, action: string): Promise<void> {
   const { env, log, paths } = context;
   const folder = isWritable(paths.temporary) ? paths.temporary : paths.shared;
+  const run = env(AFTER_KILL_VARIABLE) === '' ? runResource : outputsAfterKill;
   await runAsMain(context, (step) =>
-    runResource({
+    run({
       ...step,
       action,
       log,
       folder,
       env: kubectlEnvironment(context, folder),
       pollEveryMs: readDurationMs(env, 'RESOURCE_STATE_CHECK_INTERVAL', 0) || DEFAULT_POLL_MS,
-      watchesAll: readFeatures(env, step.template).resourceWatch,
+      features: readFeatures(env, step.template),
+      discovery: new Discovery(step.api),
       transientPattern: env('TRANSIENT_ERROR_PATTERN'),
+      podName: env('ARGO_POD_NAME'),
+      workflowName: env('ARGO_WORKFLOW_NAME'),
+      identify: async () =>
+        (await import('../../pod/identity.ts')).identifyStep(env, step.template),
+      wasOrderedToEnd: () => [STOP_ORDER, STOP_REASON].some((note) => readNote(paths, note) !== ''),
     }),
   );
 }

@@ -4,10 +4,12 @@ import { parse } from 'yaml';
 import { messageOf, quote } from '../../base/errors.ts';
 import { jsonAt, textAt } from '../../base/json-path.ts';
 import type { Json } from '../../base/json.ts';
-import { field, isObject, itemsOf, keysOf, textOf } from '../../base/json.ts';
+import { field, isObject, itemsOf, keysOf, scalarTextOf, textOf } from '../../base/json.ts';
+import { annotationOf } from '../../pod/annotations.ts';
+import { variableOf } from '../../pod/settings.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Verdict } from './check.ts';
-import { fail, ok, unlessForbidden, warn } from './check.ts';
+import { fail, ok, unknown, unlessForbidden, warn } from './check.ts';
 
 export interface Controller {
   name: string;
@@ -101,10 +103,12 @@ export async function readConfig(
   const name = `${home.namespace}/${wanted}`;
   const configMap = await home.find('configmaps', wanted);
   if (configMap === undefined) {
-    const fix = controller
-      ? 'create it: the controller exits without it'
-      : 'name the namespace of Argo with --controller-namespace';
-    return fail(`there is no ConfigMap ${name}`, fix);
+    return controller
+      ? fail(`there is no ConfigMap ${name}`, 'create it: the controller exits without it')
+      : unknown(
+          `there is no ConfigMap ${name}`,
+          'name the namespace of Argo with --controller-namespace',
+        );
   }
   const data = field(configMap, 'data');
   const others = keysOf(data).filter((key) => key !== 'config');
@@ -146,6 +150,15 @@ export function placeOf({ name, isOneKey }: Config, setting: string): string {
   return isOneKey
     ? `${setting} inside data.config of ${name}`
     : `${rest.join('.')} inside data.${key} of ${name}`;
+}
+
+/** A setting of ours as it is typed, in a template's annotation or else in `executor.env`. */
+export function settingFor({ settings }: Config, name: string, template?: Json): string {
+  const variable = itemsOf(jsonAt(settings, 'executor', 'env')).findLast(
+    (each) => textAt(each, 'name') === variableOf(name),
+  );
+  const annotated = template && annotationOf(template, name).text;
+  return annotated || (variable ? scalarTextOf(field(variable, 'value')).trim() : '');
 }
 
 function controllersOf(deployment: Json): Controller[] {

@@ -12,15 +12,25 @@ import type { ImageFacts, Platform } from './registry.ts';
 
 /** The image that is judged: the one to switch to, or else the present one. */
 export interface Image {
-  name: string;
+  /** Both throw if the image can't be told. */
+  name: () => string;
   facts: () => Promise<ImageFacts>;
 }
 
 const FLAG = 'executor-image';
 
+/** Throws if it can't be told. */
 export function presentImage(controller: Controller | undefined, { settings }: Config): string {
-  const fallback = `quay.io/argoproj/argoexec:${controller?.version || 'latest'}`;
-  return controller?.flag(FLAG) || textAt(settings, 'executor', 'image') || fallback;
+  if (!controller)
+    throw new Error(
+      `the present image can't be told without the controller, whose --${FLAG} would win`,
+    );
+  const named = controller.flag(FLAG) || textAt(settings, 'executor', 'image');
+  if (!named && !controller.version)
+    throw new Error(
+      "steps get Argo's default image for the controller's version, which is unknown",
+    );
+  return named || `quay.io/argoproj/argoexec:${controller.version}`;
 }
 
 export function checkImageSetting(
@@ -85,7 +95,7 @@ export async function checkPodSecurity(
       // The kubelet can't tell that a name is not root's.
       if (!/^[1-9]\d*$/.test(user))
         return fail(
-          `the executor must not be root, and ${image.name} would run as user ${user || 0}`,
+          `the executor must not be root, and ${image.name()} would run as user ${user || 0}`,
           fix,
         );
     } catch (error) {
@@ -114,7 +124,8 @@ export async function checkNodes(cluster: Cluster, image: Image): Promise<Verdic
     `${os}/${architecture} ${build}`.trim();
   const namesOf = (platforms: Platform[]): string =>
     [...new Set(platforms.map(nameOf))].sort().join(', ');
-  if (['', 'linux/amd64'].includes(namesOf(nodes))) return ok('every node is linux/amd64');
+  if (nodes.length === 0) return unknown('the cluster has no node now', 'repeat this once it has');
+  if (namesOf(nodes) === 'linux/amd64') return ok('every node is linux/amd64');
   const fix = `name a manifest list that has ${namesOf(nodes)}`;
   try {
     const { platforms } = await image.facts();
@@ -123,9 +134,9 @@ export async function checkNodes(cluster: Cluster, image: Image): Promise<Verdic
       each.architecture === node.architecture &&
       (!each.build || !node.build || each.build === node.build);
     const lacking = nodes.filter((node) => !platforms.some((each) => suits(node, each)));
-    if (lacking.length === 0) return ok(`${image.name} has ${namesOf(nodes)}`);
+    if (lacking.length === 0) return ok(`${image.name()} has ${namesOf(nodes)}`);
     return fail(
-      `${image.name} has no image for ${namesOf(lacking)}, so no step can start on ${lacking.length} of ${nodes.length} nodes`,
+      `${image.name()} has no image for ${namesOf(lacking)}, so no step can start on ${lacking.length} of ${nodes.length} nodes`,
       fix,
     );
   } catch (error) {

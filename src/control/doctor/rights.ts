@@ -1,11 +1,12 @@
-// Worked out from the roles, since even asking the API server takes a right to create.
-import { jsonAt, textAt } from '../../base/json-path.ts';
+import { textAt } from '../../base/json-path.ts';
 import type { Json } from '../../base/json.ts';
-import { field, isPresent, itemsOf, textOf } from '../../base/json.ts';
-import { merge } from '../../base/merge.ts';
+import { field, isPresent, itemsOf } from '../../base/json.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Verdict } from './check.ts';
 import { fail, ok, unknown, unlessForbidden, warn } from './check.ts';
+import type { Grants } from './grants.ts';
+import type { Spec } from './specs.ts';
+import { accountOf } from './specs.ts';
 
 /** By the Roles of executor-role.yaml. */
 const NEEDS = {
@@ -26,61 +27,28 @@ export interface Use {
 }
 
 /** What the namespace's workflows and templates run as. With none, what a new workflow would. */
-export async function findUses(cluster: Cluster, defaults: Json): Promise<Use[]> {
-  const withDefaults = (spec: Json): Json => ({
-    at: spec.at,
-    value: merge(defaults.value, spec.value),
-  });
-  const usesIn = async (plural: string, specOf: (object: Json) => Json): Promise<Use[]> => {
-    const read = (object: Json): Use[] => {
-      const spec = specOf(object);
-      // Such a spec leaves the account to another one.
-      const isPartial =
-        plural === 'workflowtemplates' || isPresent(field(spec, 'workflowTemplateRef'));
-      const isStored = spec.at.endsWith('storedWorkflowTemplateSpec');
-      return isPartial && !isStored && textAt(spec, 'serviceAccountName') === ''
-        ? []
-        : usesOf(withDefaults(spec));
-    };
-    return ((await cluster.list(plural, {}, read).catch(unlessForbidden)) ?? []).flat();
-  };
-  const found = await Promise.all([
-    usesIn(
-      'workflows',
-      (object) =>
-        [jsonAt(object, 'status', 'storedWorkflowTemplateSpec')].find(isPresent) ??
-        field(object, 'spec'),
-    ),
-    usesIn('workflowtemplates', (object) => field(object, 'spec')),
-    usesIn('cronworkflows', (object) => jsonAt(object, 'spec', 'workflowSpec')),
-  ]);
-  return found.flat().length > 0 ? found.flat() : usesOf(defaults);
+export function findUses(specs: Spec[], defaults: Json): Use[] {
+  const uses = specs
+    .filter(({ own, isPartial }) => !isPartial || textAt(own, 'serviceAccountName') !== '')
+    .flatMap(({ spec }) => usesOf(spec));
+  return uses.length > 0 ? uses : usesOf(defaults);
 }
 
 /** One verdict for each account. `readsAnnotations` is true of v3.4 and v3.5. */
 export async function checkRights(
   cluster: Cluster,
+  grants: Grants,
   uses: Use[],
   readsAnnotations: boolean,
 ): Promise<Verdict[]> {
   const { namespace } = cluster;
-  let unread: unknown;
-  const note = (error: unknown): undefined => unlessForbidden((unread = error));
-  const list = async (place: Cluster, plural: string): Promise<Json[]> =>
-    (await place.list(plural, {}, (each) => each).catch(note)) ?? [];
-  const bindings = [
-    ...(await list(cluster, 'rolebindings')),
-    ...(await list(cluster.in(''), 'clusterrolebindings')),
-  ];
-
   const verdicts: Verdict[] = [];
   for (const [account, own] of Map.groupBy(uses, (use) => use.account)) {
     const subject = `service account ${account}`;
-    if (
-      !(await cluster
-        .find('serviceaccounts', account)
-        .catch((error: unknown) => unlessForbidden(error) ?? true))
-    ) {
+    const found = await cluster
+      .find('serviceaccounts', account)
+      .catch((error: unknown) => unlessForbidden(error) ?? unknown(error));
+    if (!found) {
       verdicts.push(
         fail(
           `${subject} doesn't exist`,
@@ -89,18 +57,10 @@ export async function checkRights(
       );
       continue;
     }
-    const rules: Json[] = [];
-    for (const binding of bindings.filter((each) => binds(each, namespace, account))) {
-      const name = textAt(binding, 'roleRef', 'name');
-      const isLocal = textAt(binding, 'roleRef', 'kind') === 'Role';
-      const role = await (
-        isLocal ? cluster.find('roles', name) : cluster.in('').find('clusterroles', name)
-      ).catch(note);
-      if (role) rules.push(...itemsOf(field(role, 'rules')));
-    }
+    const { allows, unread } = await grants.of(account);
     const roles = [...new Set(own.map(({ role }) => role))];
     const lacks = (role: Role): string[] =>
-      NEEDS[role].filter((need) => !allows(rules, 'argoproj.io', need));
+      NEEDS[role].filter((need) => !allows('argoproj.io', need));
     const missing = roles.filter((role) => lacks(role).length > 0);
     const message = `${subject} may not ${missing.flatMap(lacks).join(' or ')}`;
     const commands = missing.map(
@@ -108,9 +68,11 @@ export async function checkRights(
         `kubectl create rolebinding ${role}-${account} --role ${role} --serviceaccount ${namespace}:${account} -n ${namespace}`,
     );
     const fix = `apply executor-role.yaml, then: ${commands.join('; ')}`;
-    if (missing.length === 0) verdicts.push(ok(`${subject} has the rights of ${roles.join(', ')}`));
+    if (missing.length === 0 && 'status' in found) verdicts.push(found);
+    else if (missing.length === 0)
+      verdicts.push(ok(`${subject} has the rights of ${roles.join(', ')}`));
     else if (unread !== undefined) verdicts.push(unknown(unread));
-    else if (readsAnnotations && missing.join() === 'argoexec' && allows(rules, '', 'patch pods')) {
+    else if (readsAnnotations && missing.join() === 'argoexec' && allows('', 'patch pods')) {
       verdicts.push(
         warn(`${message}, and reports through its pod, which works only up to v3.5`, fix),
       );
@@ -121,7 +83,6 @@ export async function checkRights(
 
 function usesOf(spec: Json): Use[] {
   const account = textAt(spec, 'serviceAccountName') || 'default';
-  const executorOf = (holder: Json): string => textAt(holder, 'executor', 'serviceAccountName');
   const templates = itemsOf(field(spec, 'templates'));
   const has = (template: Json, ...keys: string[]): boolean =>
     keys.some((key) => isPresent(field(template, key)));
@@ -129,7 +90,7 @@ function usesOf(spec: Json): Use[] {
     has(each, 'container', 'script', 'containerSet', 'resource', 'data'),
   );
   const uses: Use[] = (steps.length > 0 ? steps : [spec]).map((each) => ({
-    account: executorOf(each) || executorOf(spec) || textAt(each, 'serviceAccountName') || account,
+    account: accountOf(spec, each),
     role: 'argoexec',
   }));
   if (templates.some((each) => has(each, 'http', 'plugin')))
@@ -141,36 +102,4 @@ function usesOf(spec: Json): Use[] {
     });
   }
   return uses;
-}
-
-function binds(binding: Json, namespace: string, account: string): boolean {
-  return itemsOf(field(binding, 'subjects')).some((subject) => {
-    const [kind, name] = [textAt(subject, 'kind'), textAt(subject, 'name')];
-    if (kind === 'User') return name === `system:serviceaccount:${namespace}:${account}`;
-    if (kind === 'Group')
-      return [
-        'system:authenticated',
-        'system:serviceaccounts',
-        `system:serviceaccounts:${namespace}`,
-      ].includes(name);
-    return (
-      name === account &&
-      (textAt(subject, 'namespace') || textAt(binding, 'metadata', 'namespace')) === namespace
-    );
-  });
-}
-
-/** A rule for certain names is of no use: each step's objects have a new one. */
-function allows(rules: Json[], group: string, need: string): boolean {
-  const [verb = '', resource = ''] = need.split(' ');
-  return rules.some((rule) => {
-    const has = (key: string, ...wanted: string[]): boolean =>
-      itemsOf(field(rule, key)).some((each) => ['*', ...wanted].includes(textOf(each)));
-    return (
-      has('apiGroups', group) &&
-      has('verbs', verb) &&
-      has('resources', resource, resource.replace(/^[^/]*/, '*')) &&
-      itemsOf(field(rule, 'resourceNames')).length === 0
-    );
-  });
 }

@@ -3,6 +3,7 @@ import { field, isPresent, itemsOf, textOf } from '../../base/json.ts';
 import type { Template } from '../../pod/template.ts';
 import type { StoreContext } from '../../stores/store.ts';
 import type { Outputs } from '../../taskresult/report.ts';
+import { sizeOf } from '../expr/budget.ts';
 import { compileAsync } from '../expr/expr.ts';
 import { toJson } from '../expr/format.ts';
 import type { Value } from '../expr/values.ts';
@@ -10,6 +11,10 @@ import { listKeys } from './list-keys.ts';
 
 const SOURCE = 'unable to process data template: unable to process data source';
 const TRANSFORMATION = 'unable to process data template: unable to process data transformation';
+
+/** Items held at once, beside copies of the input. Go allows a million, and counts no text. */
+const BUDGET = 2_500_000;
+const COPIES_OF_INPUT = 8;
 
 /** Lists the source's keys and transforms them. The result is the last value, as JSON. */
 export async function runData({ json }: Template, context: StoreContext): Promise<Outputs> {
@@ -32,9 +37,10 @@ export async function runData({ json }: Template, context: StoreContext): Promis
     },
   );
   context.log.info('listed the source', { keys: String(keys.length) });
+  const budget = BUDGET + COPIES_OF_INPUT * sizeOf(keys);
   let value: Value = keys;
   for (const [index, step] of steps.entries()) {
-    value = await step({ data: value }, context.signal).catch((error: unknown) => {
+    value = await step({ data: value }, context.signal, budget).catch((error: unknown) => {
       throw failureOf(index, error);
     });
   }

@@ -3,6 +3,7 @@ import { member, slice } from './access.ts';
 import type { Budget, Work } from './budget.ts';
 import { sizeOf } from './budget.ts';
 import { callMethod } from './methods.ts';
+import { isMissingMember, Missing, orMissing, PARTIAL } from './missing.ts';
 import { applyBinary, applyUnary } from './operators.ts';
 import type { Link, Node } from './syntax.ts';
 import { ExprError } from './tokens.ts';
@@ -17,7 +18,9 @@ export function* evaluate(node: Node, scope: Scope, budget: Budget): Work<Value>
     budget.spend(1);
     if (budget.isDueToPause()) yield;
     const earlier = budget.held;
-    return budget.keepOnly(yield* compute(node, scope, budget), earlier);
+    const value = yield* compute(node, scope, budget);
+    if (value === null && node.kind !== 'literal' && scope.has(PARTIAL)) throw new Missing(node);
+    return budget.keepOnly(value, earlier);
   } catch (error) {
     if (error instanceof ExprError) throw error;
     const culprit = node.kind === 'call' ? `${node.name}: ` : '';
@@ -43,6 +46,7 @@ function* compute(node: Node, scope: Scope, budget: Budget): Work<Value> {
     case 'unary':
       return applyUnary(node.operator, yield* evaluate(node.operand, scope, budget));
     case 'binary': {
+      if (scope.has(PARTIAL)) return yield* binaryOfPartial(node, scope, budget);
       const left = yield* evaluate(node.left, scope, budget);
       if (isDecisive(node.operator, left)) return left;
       return applyBinary(node.operator, left, yield* evaluate(node.right, scope, budget), budget);
@@ -52,12 +56,15 @@ function* compute(node: Node, scope: Scope, budget: Budget): Work<Value> {
       return yield* evaluate(isTrue ? node.ifTrue : node.ifFalse, scope, budget);
     }
     case 'let': {
-      const value = yield* evaluate(node.value, scope, budget);
+      const found = yield* orMissing(evaluate(node.value, scope, budget));
+      const value = found instanceof Missing ? null : found;
       budget.read(scope.size);
       return yield* evaluate(node.body, new Map(scope).set(node.name, value), budget);
     }
-    case 'chain':
-      return yield* follow(yield* evaluate(node.base, scope, budget), node.links, scope, budget);
+    case 'chain': {
+      const base = yield* orMissing(evaluate(node.base, scope, budget));
+      return base instanceof Missing ? null : yield* follow(base, node.links, scope, budget);
+    }
     case 'call':
       return yield* call(node, scope, budget);
   }
@@ -76,6 +83,21 @@ function isDecisive(operator: string, left: Value): boolean {
   return (operator === '||' || operator === 'or') && asBool(left);
 }
 
+/** `??` and a comparison with nil test for what is missing. One side of `&&` or `||` may decide alone. */
+function* binaryOfPartial(node: NodeOf<'binary'>, scope: Scope, budget: Budget): Work<Value> {
+  const { operator } = node;
+  const left = yield* orMissing(evaluate(node.left, scope, budget));
+  if (!(left instanceof Missing) && isDecisive(operator, left)) return left;
+  const right = yield* orMissing(evaluate(node.right, scope, budget));
+  if (!(left instanceof Missing || right instanceof Missing)) {
+    return applyBinary(operator, left, right, budget);
+  }
+  if (!(right instanceof Missing) && isDecisive(operator, right)) return right;
+  const testsForNil = (operator === '==' || operator === '!=') && (left === null || right === null);
+  if (testsForNil) return operator === '==';
+  throw left instanceof Missing ? left : right;
+}
+
 function* call({ builtin, args }: NodeOf<'call'>, scope: Scope, budget: Budget): Work<Value> {
   if ('apply' in builtin) {
     const values = yield* evaluateAll(args, scope, budget);
@@ -83,6 +105,7 @@ function* call({ builtin, args }: NodeOf<'call'>, scope: Scope, budget: Budget):
     budget.read(sizeOf(values));
     return budget.made(builtin.apply(...values));
   }
+  const { isTest } = builtin;
   const [list, predicate, last] = args;
   const items = asArray(list && (yield* evaluate(list, scope, budget)));
   const extra = last && (yield* evaluate(last, scope, budget));
@@ -93,7 +116,10 @@ function* call({ builtin, args }: NodeOf<'call'>, scope: Scope, budget: Budget):
     if (predicate === undefined) return item;
     if (sum !== null) budget.keepOnly(sum, earlier);
     inner.set('#', item).set('#index', BigInt(index)).set('#acc', sum);
-    return yield* evaluate(predicate, inner, budget);
+    if (!isTest || !scope.has(PARTIAL)) return yield* evaluate(predicate, inner, budget);
+    // An item that lacks a field doesn't match.
+    const result = yield* orMissing(evaluate(predicate, inner, budget));
+    return result instanceof Missing ? false : result;
   }
   return budget.made(yield* builtin.iterate(items, step, extra));
 }
@@ -101,10 +127,11 @@ function* call({ builtin, args }: NodeOf<'call'>, scope: Scope, budget: Budget):
 function* follow(base: Value, links: Link[], scope: Scope, budget: Budget): Work<Value> {
   let value = base;
   for (const link of links) {
-    if (value === null && link.isOptional) return null;
+    if (value === null && (link.isOptional || scope.has(PARTIAL))) return null;
     if (link.kind === 'member') {
       if (typeof value === 'string') budget.read(value.length);
-      value = member(value, yield* evaluate(link.key, scope, budget));
+      const key = yield* evaluate(link.key, scope, budget);
+      value = scope.has(PARTIAL) && isMissingMember(value, key) ? null : member(value, key);
     } else if (link.kind === 'method') {
       const args = yield* evaluateAll(link.args, scope, budget);
       budget.read(sizeOf(args));

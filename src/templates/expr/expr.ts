@@ -4,6 +4,7 @@ import type { Work } from './budget.ts';
 import { Budget } from './budget.ts';
 import { BUILTINS } from './builtins.ts';
 import { evaluate } from './evaluate.ts';
+import { PARTIAL } from './missing.ts';
 import { Parser } from './parser.ts';
 import type { Builtin } from './signature.ts';
 import type { Value } from './values.ts';
@@ -15,6 +16,8 @@ export interface Options {
   budget?: number;
   /** Added to the built-in ones, or in their place. A name may have one dot, as `sprig.trim` has. */
   functions?: Record<string, Builtin>;
+  /** The variables may not be complete yet. A run whose result needs what they lack throws `Missing`. */
+  isPartial?: boolean;
 }
 
 /** Throws on bad syntax, and on a variable that is not among `names`. */
@@ -32,15 +35,15 @@ export function compile(
   };
 }
 
-/** The same, but a run lets the process see to its signals and sockets, and ends when `signal` fires. */
+/** The same, but a run lets the process see to its signals and sockets, and ends when `signal` fires. It may have a budget of its own. */
 export function compileAsync(
   source: string,
   names: string[],
   options: Options = {},
-): (variables: Variables, signal: AbortSignal) => Promise<Value> {
+): (variables: Variables, signal: AbortSignal, budget?: number) => Promise<Value> {
   const start = prepare(source, names, options);
-  return async (variables, signal) => {
-    for (const work = start(variables); ; await nextTurn()) {
+  return async (variables, signal, budget) => {
+    for (const work = start(variables, budget); ; await nextTurn()) {
       signal.throwIfAborted();
       const { done, value } = work.next();
       if (done) return value;
@@ -51,12 +54,13 @@ export function compileAsync(
 function prepare(
   source: string,
   names: string[],
-  { budget = Infinity, functions = {} }: Options,
-): (variables: Variables) => Work<Value> {
+  { budget: usual = Infinity, functions = {}, isPartial = false }: Options,
+): (variables: Variables, budget?: number) => Work<Value> {
   const known = new Map([...BUILTINS, ...Object.entries(functions)]);
   const tree = new Parser(source, [...names, '$env'], known).parse();
-  return (variables) => {
+  return (variables, budget = usual) => {
     const all = new Map(Object.entries(variables));
-    return evaluate(tree, new Map(all).set('$env', all), new Budget(budget));
+    const scope = new Map(all).set('$env', all);
+    return evaluate(tree, isPartial ? scope.set(PARTIAL, true) : scope, new Budget(budget));
   };
 }

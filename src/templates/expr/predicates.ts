@@ -2,7 +2,7 @@ import type { Work } from './budget.ts';
 import { directionOf } from './collections.ts';
 import { add } from './operators.ts';
 import type { Builtin, Step } from './signature.ts';
-import { iterates } from './signature.ts';
+import { iterates, testing } from './signature.ts';
 import { Duration } from './time/duration.ts';
 import type { Value } from './values.ts';
 import { asBool, compare, GoValue } from './values.ts';
@@ -15,9 +15,11 @@ export const PREDICATE_FUNCTIONS = {
   findLast: searching({ isBackwards: true }, itemOrNil),
   findIndex: searching({}, indexOrNil),
   findLastIndex: searching({ isBackwards: true }, indexOrNil),
-  one: ofResults(2, 2, (results) => results.filter(asBool).length === 1),
-  count: ofResults(1, 2, (results) => BigInt(results.filter(asBool).length)),
-  filter: ofResults(2, 2, (results, items) => items.filter((_item, at) => asBool(results[at]))),
+  one: testing(ofResults(2, 2, (results) => results.filter(asBool).length === 1)),
+  count: testing(ofResults(1, 2, (results) => BigInt(results.filter(asBool).length))),
+  filter: testing(
+    ofResults(2, 2, (results, items) => items.filter((_item, at) => asBool(results[at]))),
+  ),
   map: ofResults(2, 2, (results) => results),
   sum: ofResults(1, 2, (results) =>
     results.reduce(add, results[0] instanceof Duration ? new Duration(0n) : 0n),
@@ -32,13 +34,14 @@ function searching(
   { wanted = true, isBackwards = false },
   apply: (index: number, items: Value[]) => Value,
 ): Builtin {
-  return iterates(2, 2, function* (items, step) {
+  const search = iterates(2, 2, function* (items, step) {
     for (let count = 0; count < items.length; count++) {
       const index = isBackwards ? items.length - 1 - count : count;
       if (asBool(yield* step(items[index] ?? null, index)) === wanted) return apply(index, items);
     }
     return apply(-1, items);
   });
+  return testing(search);
 }
 
 /** For a function that runs its predicate on every item. */

@@ -9,7 +9,7 @@ type Iterate = (items: Value[], step: Step, extra: Value | undefined) => Work<Va
 
 /** A built-in function, with the number of arguments that it takes. */
 export type Builtin = { least: number; most: number } & (
-  { apply: Apply; isLookUp?: boolean } | { iterate: Iterate }
+  { apply: Apply; isLookUp?: boolean } | { iterate: Iterate; isTest?: boolean }
 );
 
 export function takes(least: number, most: number, apply: Apply): Builtin {
@@ -19,6 +19,11 @@ export function takes(least: number, most: number, apply: Apply): Builtin {
 /** For a function that takes the same time on an array or a map of any size. */
 export function looksUp(count: number, apply: Apply): Builtin {
   return { least: count, most: count, apply, isLookUp: true };
+}
+
+/** Marks a function whose predicate gives a bool. */
+export function testing(builtin: Builtin): Builtin {
+  return { ...builtin, isTest: true };
 }
 
 /** For a function whose first two arguments are an array and a predicate. */

@@ -2,35 +2,45 @@ import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
 import { reasonOf } from '../../base/errors.ts';
 import { publishFile } from '../../base/files.ts';
-import { field, parseJson, textOf } from '../../base/json.ts';
+import type { Json } from '../../base/json.ts';
+import { parseJson } from '../../base/json.ts';
 import { kubectl } from './kubectl.ts';
 import type { ResourceSpec } from './spec.ts';
 import type { ResourceStep } from './step.ts';
-
-/** The object that an action was carried out on. */
-export interface Target {
-  apiVersion: string;
-  kind: string;
-  namespace: string;
-  name: string;
-}
+import { parseExactly, Target } from './target.ts';
 
 /** Undefined after a `delete`, a `get` that found nothing, or an action on several objects. */
 export async function carryOut(
   step: ResourceStep,
   spec: ResourceSpec,
 ): Promise<Target | undefined> {
-  const file = spec.manifestPath ?? `${step.folder}/manifest.yaml`;
-  // Also when it is empty, since `flags` may name the file.
-  if (spec.manifestPath === undefined) publishFile(file, Buffer.from(spec.manifest), 0o644);
+  const file = placeManifest(step, spec);
   const output = await kubectl(step, actionArguments(spec, file, readManifest(file)));
-  if (spec.action === 'delete' || (spec.action === 'get' && output === '')) return undefined;
-  const target = readTarget(output);
-  if (target || (!spec.conditions && step.template.parameters.length === 0)) return target;
+  const hasNone = spec.action === 'delete' || (spec.action === 'get' && output === '');
+  const object = hasNone ? undefined : onlyObjectIn(output);
+  const target = [object && new Target(object)].find((each) => each?.kind && each.name);
+  const fields = target && { resource: String(target), namespace: target.namespace };
+  step.log.info(`kubectl ${spec.action} succeeded`, fields ?? {});
+  if (target || hasNone) return target;
+  if (!spec.conditions && step.template.parameters.length === 0) return undefined;
   throw new Error(
     'Kind and name are both required but at least one of them is missing from the manifest: ' +
       `kubectl ${spec.action} was carried out, but conditions and outputs need exactly one object`,
   );
+}
+
+/** Gives the manifest's file. */
+export function placeManifest({ folder }: ResourceStep, spec: ResourceSpec): string {
+  if (spec.manifestPath !== undefined) return spec.manifestPath;
+  // Also when it is empty, since `flags` may name the file.
+  publishFile(`${folder}/manifest.yaml`, Buffer.from(spec.manifest), 0o644);
+  return `${folder}/manifest.yaml`;
+}
+
+/** In what kubectl printed. Several objects come as one list, or one after another. */
+export function onlyObjectIn(output: string): Json | undefined {
+  if (output.trim() === '' || /^}\r?\n{/m.test(output)) return undefined;
+  return { ...parseJson("kubectl's output", output), value: parseExactly(output) };
 }
 
 export function actionArguments(spec: ResourceSpec, file: string, manifest: string): string[] {
@@ -46,12 +56,6 @@ export function actionArguments(spec: ResourceSpec, file: string, manifest: stri
   return [action, ...patch, ...flags, ...(flagsNameTarget ? [] : source), '-o', 'json'];
 }
 
-/** As kubectl names it: `job.batch/pi`. The group, even if empty, tells kinds of one name apart. */
-export function nameOf({ apiVersion, kind, name }: Target): string {
-  const group = apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
-  return `${kind.toLowerCase()}.${group}/${name}`;
-}
-
 function readManifest(file: string): string {
   try {
     return readFileSync(file, 'utf8');
@@ -63,18 +67,4 @@ function readManifest(file: string): string {
 /** Bad YAML is left for kubectl to explain. */
 function hasKind(manifest: string): boolean {
   return Boolean(parseAllDocuments(manifest)[0]?.get('kind'));
-}
-
-function readTarget(output: string): Target | undefined {
-  // Several objects are printed as one list, or one after another.
-  if (output.trim() === '' || /^}\n{/m.test(output)) return undefined;
-  const object = parseJson("kubectl's output", output);
-  const metadata = field(object, 'metadata');
-  const target = {
-    apiVersion: textOf(field(object, 'apiVersion')),
-    kind: textOf(field(object, 'kind')),
-    namespace: textOf(field(metadata, 'namespace')),
-    name: textOf(field(metadata, 'name')),
-  };
-  return target.kind === '' || target.name === '' ? undefined : target;
 }

@@ -1,41 +1,48 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, quote } from '../../base/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Json } from '../../base/json.ts';
-import { field, itemsOf, textOf } from '../../base/json.ts';
 import { timerDelay } from '../../base/timers.ts';
 import { hasStatus, parseAnswer } from '../../kube/api.ts';
 import { withRetries } from '../../kube/retry.ts';
 import { watchObject } from '../../kube/watch.ts';
-import type { Target } from './action.ts';
-import { nameOf } from './action.ts';
 import type { Conditions } from './conditions.ts';
-import { describeTerm, hasFailed, parseExactly, textAt, unmetTerms } from './conditions.ts';
+import { failedClause } from './conditions.ts';
 import { hasFilter } from './parameters.ts';
+import { reasonOfFailure } from './reason.ts';
 import type { ResourceStep } from './step.ts';
+import type { Clause, Target } from './target.ts';
+import { parseExactly } from './target.ts';
 
 const DELETED =
   'The resource has been deleted while its status was still being checked. Will not be retried';
+/** A Job may count a failed pod a moment before it says why it gives up. */
+const REASON_FOLLOWS_MS = 1000;
 
 /**
- * Gives the state of the object that met the conditions. It waits through any outage.
+ * Returns once the target's state meets the conditions. It waits through any outage.
  *
  * The object is polled, as Argo's executor does. A watch also sees states that last only a moment:
- * a failure that passes, or a success whose outputs are not all written yet. So unless the step
- * `watchesAll`, the watch may only end it with a success, and only if no output is read.
+ * a failure that passes, or a success whose outputs are not all written yet. So unless the step asks
+ * for `resource-watch`, the watch may only end it with a success, and only if no output is read.
  */
 export async function awaitConditions(
   step: ResourceStep,
   target: Target,
   conditions: Conditions,
-): Promise<Json> {
-  const { api, log, watchesAll } = step;
+): Promise<void> {
+  const { api, log, features, template } = step;
+  const watchesAll = features.resourceWatch;
   using ending = new DisposableStack();
   const ended = ending.adopt(new AbortController(), (controller) => controller.abort());
   const signal = AbortSignal.any([step.signal, ended.signal]);
   const pause = (): Promise<void> => sleep(timerDelay(step.pollEveryMs), undefined, { signal });
-  const retrying = { giveUpAt: () => Infinity, log, signal, doing: `read ${nameOf(target)}` };
-  const collection = await withRetries(retrying, () => findCollection(step, target));
-  const isMet = judge(step, target, conditions);
+  const retrying = { giveUpAt: () => Infinity, log, signal, doing: `read ${target}` };
+  const collection = await withRetries(retrying, () =>
+    step.discovery.collection(target, target.namespace),
+  );
+  const logged = new Map<Clause, string>();
+  const failureOf = (state: Json): Promise<Clause | undefined> =>
+    failedClause(conditions, { state, isSecret: target.isSecret }, signal);
 
   async function read(): Promise<Json> {
     try {
@@ -46,11 +53,29 @@ export async function awaitConditions(
     }
   }
 
-  async function poll(): Promise<Json> {
+  /** Logs what is in the way whenever that changes. */
+  async function judge(state: Json): Promise<Verdict | undefined> {
+    signal.throwIfAborted();
+    target.state = state;
+    const failed = await failureOf(state);
+    if (failed) return { state, failed };
+    let isMet = true;
+    for (const clause of conditions.success) {
+      const obstacle = await clause.obstacle({ state, isSecret: target.isSecret }, signal);
+      if (obstacle === undefined) continue;
+      if (logged.get(clause) !== obstacle)
+        log.info(`waiting: ${obstacle}`, { condition: clause.text });
+      logged.set(clause, obstacle);
+      isMet = false;
+    }
+    return isMet ? { state, failed } : undefined;
+  }
+
+  async function poll(): Promise<Verdict> {
     for (;;) {
       await pause();
-      const object = await withRetries(retrying, read);
-      if (isMet(object)) return object;
+      const verdict = await judge(await withRetries(retrying, read));
+      if (verdict) return verdict;
     }
   }
 
@@ -72,51 +97,49 @@ export async function awaitConditions(
     }
   }
 
-  async function watch(): Promise<Json> {
-    for await (const object of changes()) {
-      if (!watchesAll && (!object || hasFailed(conditions, object.value))) continue;
-      if (!object) throw new Error(`${DELETED}: ${nameOf(target)} not found`);
-      if (isMet(object)) return object;
+  async function watch(polling: Promise<Verdict>): Promise<Verdict> {
+    for await (const state of changes()) {
+      if (!watchesAll && (!state || (await failureOf(state)))) continue;
+      if (!state) throw new Error(`${DELETED}: ${target} not found`);
+      const verdict = await judge(state);
+      if (verdict) return verdict;
     }
     return polling;
   }
 
-  const first = await withRetries(retrying, read);
-  if (isMet(first)) return first;
-  const polling = poll();
-  const mayWatch = watchesAll || !step.template.parameters.some(hasFilter);
-  return await (mayWatch ? Promise.race([polling, watch()]) : polling);
+  function follow(): Promise<Verdict> {
+    const polling = poll();
+    const mayWatch = watchesAll || !template.parameters.some(hasFilter);
+    return mayWatch ? Promise.race([polling, watch(polling)]) : polling;
+  }
+
+  const { state, failed } = (await judge(await withRetries(retrying, read))) ?? (await follow());
+  ended.abort();
+  target.state = state;
+  if (!failed) return;
+  if (target.kind === 'Job' && reasonOfFailure(state.value) === '') {
+    target.state = await sleep(REASON_FOLLOWS_MS)
+      .then(read)
+      .catch(() => state);
+  }
+  throw failure(step, target, failed);
 }
 
-/** The server is asked, since no rule makes a plural of every kind. */
-async function findCollection({ api }: ResourceStep, target: Target): Promise<string> {
-  const { apiVersion, kind, namespace } = target;
-  const root = `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`;
-  const plural = itemsOf(field(await api.request('GET', root), 'resources'))
-    .filter((resource) => textOf(field(resource, 'kind')) === kind)
-    .map((resource) => textOf(field(resource, 'name')))
-    .find((name) => !name.includes('/'));
-  if (plural === undefined) throw new Error(`the API server has no kind ${kind} in ${apiVersion}`);
-  return `${root}${namespace && `/namespaces/${encodeURIComponent(namespace)}`}/${plural}`;
+/** The state that ends the wait, and the clause that failed it, if one did. */
+interface Verdict {
+  state: Json;
+  failed: Clause | undefined;
 }
 
-/** Makes the test of an object, which logs what is in the way whenever that changes. */
-function judge(
-  { log }: ResourceStep,
+function failure(
+  { log, template, features }: ResourceStep,
   target: Target,
-  conditions: Conditions,
-): (object: Json) => boolean {
-  const logged = new Map<string, string>();
-  return ({ value: object }) => {
-    const unmet = unmetTerms(conditions, object);
-    for (const term of unmet) {
-      const condition = describeTerm(term);
-      const text = textAt(object, term.key);
-      const shown = target.kind === 'Secret' ? 'is not shown' : `is ${quote(text ?? '')}`;
-      const finding = `${term.key} ${text === undefined ? 'is missing' : shown}`;
-      if (logged.get(condition) !== finding) log.info(`waiting: ${finding}`, { condition });
-      logged.set(condition, finding);
-    }
-    return unmet.length === 0;
-  };
+  { text }: Clause,
+): Error {
+  const message = `failure condition '${text}' evaluated true`;
+  const reason = reasonOfFailure(target.state.value);
+  if (reason === '') return new Error(message);
+  if (features.explain && !template.retryReadsMessage) return new Error(`${message}: ${reason}`);
+  log.warn(`${target} has failed`, { reason });
+  return new Error(message);
 }

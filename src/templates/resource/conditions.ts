@@ -1,105 +1,44 @@
-// Kubernetes' label selectors, with each key read as a dotted path into the object.
-import { messageOf, quote } from '../../base/errors.ts';
-import { isObject } from '../../base/json.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Clause, Target } from './target.ts';
+import { parseTerms } from './terms.ts';
 
+/** Any one clause of `failure` fails the step. Success needs all of its clauses. */
 export interface Conditions {
-  success: Term[];
-  failure: Term[];
+  success: Clause[];
+  failure: Clause[];
 }
 
-export interface Term {
-  key: string;
-  operator: string;
-  values: string[];
-}
-
-const TERM =
-  /^(?:!\s*(?<absent>[\w./-]+)|(?<key>[\w./-]+)(?:\s*(?<sign>==|!=|[=<>])\s*(?<value>[\w.-]*)|\s+(?<word>in|notin)\s*\((?<list>[^()]*)\))?)$/;
-/** A comma that is not in parentheses. */
-const SEPARATOR = /,(?![^()]*\))/;
-const VALUE = /^[\w.-]*$/;
-const INTEGER = /^[+-]?\d+$/;
-const FORMS =
-  'KEY, !KEY, KEY = V, KEY != V, KEY > N, KEY < N, KEY in (V, ...) or KEY notin (V, ...)';
+const EXPR_PREFIX = /^\s*expr\s*:\s*/i;
 
 /** Undefined if there are none. */
-export function parseConditions(success: string, failure: string): Conditions | undefined {
+export async function parseConditions(
+  success: string,
+  failure: string,
+): Promise<Conditions | undefined> {
   if (success === '' && failure === '') return undefined;
-  return { success: parseTerms('success', success), failure: parseTerms('fail', failure) };
+  return { success: await parse('success', success), failure: await parse('fail', failure) };
 }
 
-/** Gives the success terms that are not met. Throws if a failure term is. */
-export function unmetTerms({ success, failure }: Conditions, object: unknown): Term[] {
-  const failed = failure.find((term) => holds(term, object));
-  if (failed) throw new Error(`failure condition '${describeTerm(failed)}' evaluated true`);
-  return success.filter((term) => !holds(term, object));
-}
-
-export function hasFailed({ failure }: Conditions, object: unknown): boolean {
-  return failure.some((term) => holds(term, object));
-}
-
-/** Users match on this form in `lastRetry.message`. */
-export function describeTerm({ key, operator, values }: Term): string {
-  return `{${key} ${operator} [${values.join(' ')}]}`;
-}
-
-/** Undefined if the path is missing. */
-export function textAt(object: unknown, path: string): string | undefined {
-  let value = object;
-  for (const segment of path.split('.')) {
-    if (Array.isArray(value)) value = /^\d+$/.test(segment) ? value[Number(segment)] : undefined;
-    else if (!isObject(value) || JSON.isRawJSON(value)) return undefined;
-    else value = Object.hasOwn(value, segment) ? value[segment] : undefined;
+/** The first clause of the failure condition that holds. */
+export async function failedClause(
+  { failure }: Conditions,
+  object: Pick<Target, 'state' | 'isSecret'>,
+  signal: AbortSignal,
+): Promise<Clause | undefined> {
+  for (const clause of failure) {
+    if ((await clause.obstacle(object, signal)) === undefined) return clause;
   }
-  if (value === undefined || typeof value === 'string') return value;
-  return value === null ? '' : JSON.stringify(value);
+  return undefined;
 }
 
-/** Keeps all the digits of a 64-bit integer. */
-export function parseExactly(text: string): unknown {
-  return JSON.parse(text, (_key, value: unknown, context?: { source?: string }) =>
-    typeof value === 'number' && !Number.isSafeInteger(value) && context?.source
-      ? JSON.rawJSON(context.source)
-      : value,
-  );
-}
-
-function parseTerms(kind: string, text: string): Term[] {
+async function parse(kind: string, text: string): Promise<Clause[]> {
   try {
-    const terms =
-      text.trim() === '' ? [] : text.split(SEPARATOR).map((term) => parseTerm(term.trim()));
-    return terms.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key));
+    if (!EXPR_PREFIX.test(text)) return parseTerms(text);
+    const { compileClause } = await import('./expr-clause.ts');
+    return [await compileClause(text.replace(EXPR_PREFIX, '').trim())];
   } catch (error) {
     throw new Error(`${kind} condition '${text}' failed to parse: ${messageOf(error)}`, {
       cause: error,
     });
   }
-}
-
-function parseTerm(text: string): Term {
-  const { absent, key, sign, value = '', word, list = '' } = TERM.exec(text)?.groups ?? {};
-  const values = [...new Set(list.split(',').map((item) => item.trim()))].sort();
-  if (absent) return { key: absent, operator: '!', values: [] };
-  if (!key || !values.every((item) => VALUE.test(item))) {
-    throw new Error(
-      `${quote(text)} is none of ${FORMS}, made of letters, digits, "-", "_" and "."`,
-    );
-  }
-  if (word) return { key, operator: word, values };
-  if (!sign) return { key, operator: 'exists', values: [] };
-  if (sign !== '<' && sign !== '>') return { key, operator: sign, values: [value] };
-  if (!INTEGER.test(value)) throw new Error(`${quote(value)} after ${sign} is not an integer`);
-  return { key, operator: sign === '<' ? 'lt' : 'gt', values: [value] };
-}
-
-function holds({ key, operator, values }: Term, object: unknown): boolean {
-  const text = textAt(object, key);
-  if (text === undefined) return ['!', '!=', 'notin'].includes(operator);
-  if (operator === 'exists' || operator === '!') return operator === 'exists';
-  if (operator === '!=' || operator === 'notin') return !values.includes(text);
-  if (operator !== 'gt' && operator !== 'lt') return values.includes(text);
-  if (!INTEGER.test(text)) return false;
-  const difference = BigInt(text) - BigInt(values.join(''));
-  return operator === 'gt' ? difference > 0n : difference < 0n;
 }

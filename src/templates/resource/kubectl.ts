@@ -3,6 +3,9 @@ import { retry } from '../../base/retry.ts';
 import type { ResourceStep } from './step.ts';
 import { runTool } from './tool.ts';
 
+/** A local patch that changes nothing makes kubectl print a file's object without asking the server. */
+export const LOCAL_COPY = ['patch', '--local', '--type=merge', '--patch={}', '-f'];
+
 const ATTEMPTS = 5;
 /** How kubectl words a failure of the network, of the API server or of etcd that may pass. */
 const TRANSIENT = new RegExp(

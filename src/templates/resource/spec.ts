@@ -17,13 +17,13 @@ export interface ResourceSpec {
   conditions: Conditions | undefined;
 }
 
-export function readResourceSpec(template: Template, action: string): ResourceSpec {
+export async function readResourceSpec(template: Template, action: string): Promise<ResourceSpec> {
   const resource = field(template.json, 'resource');
   if (!isPresent(resource)) throw new Error('the template has no resource');
   if (!ACTIONS.includes(action)) {
     throw new Error(`the action ${quote(action)} is not one of ${ACTIONS.join(', ')}`);
   }
-  const conditions = parseConditions(
+  const conditions = await parseConditions(
     textOf(field(resource, 'successCondition')),
     textOf(field(resource, 'failureCondition')),
   );

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, inject, test } from 'vitest';
-import { run } from '../../support/process.ts';
+import { run, scratchFolder } from '../../support/process.ts';
 import { scratchPod } from '../../support/scratch-pod.ts';
 import { parameterOutputs } from '../../support/task-result.ts';
 
@@ -30,6 +30,17 @@ describe.for(['alone', 'installed'])('argoexec, %s,', (layout) => {
         stdout: expect.stringContaining(`Usage: argoexec ${command}`),
       });
     }
+  });
+
+  test("tells how to go on if a pod's command is unknown", async (t) => {
+    const root = scratchFolder(t);
+    const { code, stderr } = await run(t, [inject('install')[layout], '--root', root, 'worker'], {
+      env: { ARGO_POD_NAME: 'pod' },
+    });
+    expect([code, stderr]).toEqual([
+      64,
+      expect.stringMatching(/'worker'; .*may be newer.*executor\.image/),
+    ]);
   });
 
   test('names an unknown command in one line', async (t) => {

@@ -1,7 +1,7 @@
 // `resource`, `data` and `agent` against the lab's API server, in pods or as plain processes.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { parse } from 'yaml';
+import { parse, parseAllDocuments } from 'yaml';
 import { buildGoTool } from '../../../scripts/build/go-tools.ts';
 import { OWN_ARCH } from '../../../scripts/build/tools.ts';
 import { eventually, scratchFolder, start } from '../process.ts';
@@ -17,6 +17,11 @@ export const AGENT_RULES = [
   { apiGroups: ['argoproj.io'], resources: ['workflowtasksets/status'], verbs: ['patch'] },
   { apiGroups: [''], resources: ['secrets'], verbs: ['get'] },
 ];
+
+/** Those of every Role in the shipped file. */
+export const RESOURCE_RULES = parseAllDocuments(
+  readFileSync('platform/kubernetes/resource-role.yaml', 'utf8'),
+).flatMap((role) => role.toJS().rules);
 
 export function resourceRules(...more) {
   const resources = ['configmaps', 'endpoints'];
@@ -76,7 +81,7 @@ export async function workplace(t, rules) {
       ARGO_TEMPLATE: JSON.stringify(template),
       ...env,
     });
-    const result = () => get(`${space.argo}/workflowtaskresults/${name}`);
+    const result = () => get(`${space.argo}/workflowtaskresults/${env?.ARGO_NODE_ID ?? name}`);
     return { ...main, ended: main.ended.then(async (end) => ({ ...end, result: await result() })) };
   };
   return { space, root, config, saveConfig, argoexec, step };
