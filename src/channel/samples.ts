@@ -14,13 +14,17 @@ export interface Sample {
   peakMemoryBytes: number;
   memoryLimitBytes: number;
   cpuSeconds: number;
+  /** For how long the CPU limit has held the container back. */
   throttledSeconds: number;
   cpuLimitCores: number;
   readBytes: number;
   writtenBytes: number;
+  /** How many processes were killed for lack of memory, and when the first was. */
+  memoryKills: number;
+  firstMemoryKillSeconds: number;
 }
 
-const SAMPLE_BYTES = 80;
+const SAMPLE_BYTES = 96;
 
 /** Never throws: the command runs on even if its figures are lost. */
 export class SampleWriter {
@@ -47,6 +51,8 @@ export class SampleWriter {
       sample.cpuLimitCores,
       sample.readBytes,
       sample.writtenBytes,
+      sample.memoryKills,
+      sample.firstMemoryKillSeconds,
     ];
     for (let at = 0; at < values.length; at++) this.bytes.writeDoubleLE(values[at] ?? 0, at * 8);
     try {
@@ -76,6 +82,8 @@ export function readSample(paths: Paths, container: string): Sample | undefined 
     cpuLimitCores: figure(7),
     readBytes: figure(8),
     writtenBytes: figure(9),
+    memoryKills: figure(10),
+    firstMemoryKillSeconds: figure(11),
   };
 }
 

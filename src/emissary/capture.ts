@@ -1,10 +1,14 @@
+import { messageOf } from '../base/errors.ts';
 import { readTextOrEmpty } from '../base/files.ts';
+import type { Log } from '../base/log.ts';
 import { LogWriter } from '../channel/logs.ts';
 import { StdoutTailWriter } from '../channel/stdout-tail.ts';
 import type { Observed } from '../osspecific/host.ts';
 import type { Paths } from '../pod/paths.ts';
 import { writeTerminationLog } from '../pod/termination-log.ts';
-import { Mask, masked, Patterns } from './mask.ts';
+import { Mask, masked } from './mask/mask.ts';
+import type { Patterns } from './mask/patterns.ts';
+import type { Secrets } from './mask/secrets.ts';
 import type { Tap } from './relay.ts';
 import { untouched } from './relay.ts';
 import { StderrTail } from './stderr-tail.ts';
@@ -14,8 +18,6 @@ export interface Keeping {
   stderr: boolean;
   /** The container under whose name all output is archived. Empty if it isn't. */
   logOf: string;
-  /** Masked everywhere but in the result. */
-  secrets: Buffer[];
 }
 
 /** What is kept of the command's output, across all attempts. */
@@ -25,17 +27,20 @@ export class Capture {
   private readonly result: StdoutTailWriter | undefined;
   private readonly log: LogWriter | undefined;
   private readonly stderr: StderrTail | undefined;
+  /** Masked everywhere but in the result. */
   private readonly secrets: Patterns | undefined;
 
-  constructor(paths: Paths, keeping: Keeping) {
+  constructor(paths: Paths, keeping: Keeping, secrets: Secrets, log: Log) {
+    const patterns = secrets.forLog();
+    const tail = keeping.stderr ? maskedTail(secrets, patterns, log) : undefined;
     const keepsLog = keeping.logOf !== '';
-    const needsAll = keepsLog || keeping.secrets.length > 0;
+    const needsAll = keepsLog || patterns !== undefined;
     this.paths = paths;
-    this.observed = { stdout: keeping.result || needsAll, stderr: keeping.stderr || needsAll };
+    this.observed = { stdout: keeping.result || needsAll, stderr: tail !== undefined || needsAll };
     this.result = keeping.result ? new StdoutTailWriter(paths) : undefined;
     this.log = keepsLog ? new LogWriter(paths, keeping.logOf) : undefined;
-    this.stderr = keeping.stderr ? new StderrTail() : undefined;
-    this.secrets = keeping.secrets.length > 0 ? new Patterns(keeping.secrets) : undefined;
+    this.stderr = tail;
+    this.secrets = patterns;
   }
 
   writesFiles(): boolean {
@@ -49,11 +54,12 @@ export class Capture {
     return {
       pass: (data) => {
         if (kind === 'stdout' && this.result !== undefined) this.result.append(data);
-        return this.keep(kind, mask === undefined ? data : mask.push(data));
+        if (kind === 'stderr' && this.stderr !== undefined) this.stderr.append(data);
+        return this.keep(mask === undefined ? data : mask.push(data));
       },
       canRelease: () => mask !== undefined && mask.canRelease(),
-      release: () => this.keep(kind, mask === undefined ? Buffer.alloc(0) : mask.release()),
-      finish: () => this.keep(kind, mask === undefined ? Buffer.alloc(0) : mask.finish()),
+      release: () => this.keep(mask === undefined ? Buffer.alloc(0) : mask.release()),
+      finish: () => this.keep(mask === undefined ? Buffer.alloc(0) : mask.finish()),
     };
   }
 
@@ -70,9 +76,22 @@ export class Capture {
     if (safe !== message) writeTerminationLog(this.paths, safe);
   }
 
-  private keep(kind: string, shown: Buffer): Buffer {
+  private keep(shown: Buffer): Buffer {
     if (this.log !== undefined) this.log.append(shown);
-    if (kind === 'stderr' && this.stderr !== undefined) this.stderr.append(shown);
     return shown;
+  }
+}
+
+/** Undefined if it can't be masked: a step that didn't ask for masking mustn't fail of it. */
+function maskedTail(
+  secrets: Secrets,
+  ofLog: Patterns | undefined,
+  log: Log,
+): StderrTail | undefined {
+  try {
+    return new StderrTail(secrets.masksAll ? ofLog : secrets.forMessage());
+  } catch (error) {
+    log.warn('the end of stderr stays out of the message', { error: messageOf(error) });
+    return undefined;
   }
 }

@@ -2,6 +2,7 @@ import { formatElapsed, formatMemory } from '../base/units.ts';
 import { SIGKILL, signalName } from '../osspecific/signals.ts';
 import type { Accounts } from '../osspecific/usage.ts';
 import { exitCodeOfSignal } from '../pod/exit-codes.ts';
+import type { MemoryKills } from './memory-kills.ts';
 
 /** On Windows a crash is an exit code: these NTSTATUS values. */
 const CRASHES = [
@@ -20,26 +21,31 @@ export interface End {
   exitCode: number;
   wasSignalled: boolean;
   ranMs: number;
-  /** What `Accounts.memoryKills` gave at the start. */
+  /** What `MemoryKills.count` was at the start. */
   earlierMemoryKills: number;
 }
 
-/** Why a command died that nobody told to stop. Empty for a plain exit. */
-export function causeOfDeath(end: End, accounts: Accounts): string {
+/** Why a command failed that nobody told to stop. Empty for a plain exit. */
+export function causeOfDeath(end: End, kills: MemoryKills, accounts: Accounts): string {
   const after = `after ${formatElapsed(end.ranMs)}`;
-  // A shell whose child was killed exits with this code too.
-  if (
-    end.exitCode === exitCodeOfSignal(SIGKILL) &&
-    accounts.memoryKills() > end.earlierMemoryKills
-  ) {
-    const limit = accounts.limits().memoryBytes;
-    if (limit > 0 && accounts.hasHitMemoryLimit()) {
-      return `out of memory at its limit of ${formatMemory(limit)}, ${after}`;
+  if (kills.count > end.earlierMemoryKills) {
+    const limit = `its limit of ${formatMemory(accounts.limits().memoryBytes)}`;
+    // A shell whose child was killed exits with this code too.
+    if (end.exitCode !== exitCodeOfSignal(SIGKILL)) {
+      const where = kills.isAtLimit ? `at ${limit}` : 'in its pod or on its node';
+      const when = formatElapsed(kills.firstSeconds * 1000);
+      const kill = `one of its processes was killed for lack of memory ${where}, after ${when}`;
+      return [causeOfCrash(end, after), kill].filter((part) => part !== '').join('; ');
     }
+    if (kills.isAtLimit) return `out of memory at ${limit}, ${after}`;
     const peak = accounts.usage().peakBytes;
     const used = peak > 0 ? `; its own peak was ${formatMemory(peak)}` : '';
     return `killed because its pod or node was out of memory, ${after}${used}`;
   }
+  return causeOfCrash(end, after);
+}
+
+function causeOfCrash(end: End, after: string): string {
   if (end.wasSignalled)
     return `killed by ${signalName(end.exitCode - exitCodeOfSignal(0))} ${after}`;
   const crash = CRASHES.find(({ code }) => code === end.exitCode);

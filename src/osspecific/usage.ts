@@ -10,7 +10,10 @@ export interface Usage {
   /** The most that the two have come to together. */
   peakBytes: number;
   cpuSeconds: number;
+  /** Summed over the CPUs. */
   throttledSeconds: number;
+  /** In how many periods the CPU limit was reached. */
+  throttledPeriods: number;
   readBytes: number;
   writtenBytes: number;
 }
@@ -18,6 +21,8 @@ export interface Usage {
 export interface Limits {
   memoryBytes: number;
   cpuCores: number;
+  /** The time over which the CPU limit is kept. */
+  cpuPeriodSeconds: number;
   /** Whether running out of memory kills every process of the container, the emissary too. */
   diesWhole: boolean;
 }

@@ -42,15 +42,18 @@ function version2(folder: string): Accounts {
         peakBytes: numberAt(read('memory.peak'), 0),
         cpuSeconds: per(entry(cpu, 'usage_usec'), 1e6),
         throttledSeconds: per(entry(cpu, 'throttled_usec'), 1e6),
+        throttledPeriods: entry(cpu, 'nr_throttled'),
         readBytes: hasIo ? total(io, ' rbytes=') : UNKNOWN,
         writtenBytes: hasIo ? total(io, ' wbytes=') : UNKNOWN,
       };
     },
     limits: () => {
       const cpu = read('cpu.max');
+      const period = numberAt(cpu, cpu.indexOf(' ') + 1);
       return {
         memoryBytes: numberAt(read('memory.max'), 0),
-        cpuCores: per(numberAt(cpu, 0), numberAt(cpu, cpu.indexOf(' ') + 1)),
+        cpuCores: per(numberAt(cpu, 0), period),
+        cpuPeriodSeconds: per(period, 1e6),
         diesWhole: read('memory.oom.group').startsWith('1'),
       };
     },
@@ -69,6 +72,7 @@ function version1(memory: string, cpu: string, cpuacct: string, blkio: string): 
   return {
     usage: () => {
       const stat = readTextOrEmpty(`${memory}/memory.stat`);
+      const throttling = readTextOrEmpty(`${cpu}/cpu.stat`);
       const io = readTextOrEmpty(`${blkio}/blkio.throttle.io_service_bytes`);
       const memoryBytes = plus(entry(stat, 'total_rss'), entry(stat, 'total_shmem'));
       return {
@@ -76,16 +80,21 @@ function version1(memory: string, cpu: string, cpuacct: string, blkio: string): 
         cacheBytes: beyond(single(`${memory}/memory.usage_in_bytes`), memoryBytes),
         peakBytes: peak(),
         cpuSeconds: per(single(`${cpuacct}/cpuacct.usage`), 1e9),
-        throttledSeconds: per(entry(readTextOrEmpty(`${cpu}/cpu.stat`), 'throttled_time'), 1e9),
+        throttledSeconds: per(entry(throttling, 'throttled_time'), 1e9),
+        throttledPeriods: entry(throttling, 'nr_throttled'),
         readBytes: io === '' ? UNKNOWN : total(io, ' Read '),
         writtenBytes: io === '' ? UNKNOWN : total(io, ' Write '),
       };
     },
-    limits: () => ({
-      memoryBytes: limit(),
-      cpuCores: per(single(`${cpu}/cpu.cfs_quota_us`), single(`${cpu}/cpu.cfs_period_us`)),
-      diesWhole: false,
-    }),
+    limits: () => {
+      const period = single(`${cpu}/cpu.cfs_period_us`);
+      return {
+        memoryBytes: limit(),
+        cpuCores: per(single(`${cpu}/cpu.cfs_quota_us`), period),
+        cpuPeriodSeconds: per(period, 1e6),
+        diesWhole: false,
+      };
+    },
     memoryKills: () => entry(readTextOrEmpty(`${memory}/memory.oom_control`), 'oom_kill'),
     hasHitMemoryLimit: () => limit() > 0 && peak() >= limit() * AT_LIMIT,
   };

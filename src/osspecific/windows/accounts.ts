@@ -23,13 +23,19 @@ export function jobAccounts(trees: Tree[]): Accounts {
       cpuSeconds: Number.isNaN(ticks) ? UNKNOWN : ticks / TICKS_PER_SECOND,
       cacheBytes: UNKNOWN,
       throttledSeconds: UNKNOWN,
+      throttledPeriods: UNKNOWN,
       readBytes: UNKNOWN,
       writtenBytes: UNKNOWN,
     };
   };
   return {
     usage,
-    limits: () => ({ memoryBytes: UNKNOWN, cpuCores: UNKNOWN, diesWhole: false }),
+    limits: () => ({
+      memoryBytes: UNKNOWN,
+      cpuCores: UNKNOWN,
+      cpuPeriodSeconds: UNKNOWN,
+      diesWhole: false,
+    }),
     // Windows kills nobody: it refuses the allocation.
     memoryKills: () => 0,
     hasHitMemoryLimit: () => false,

@@ -1,8 +1,10 @@
 // One page for the frame in which Argo's UI shows an artifact: 500 px high, and with no scripts.
 import { formatElapsed, formatMemory } from '../../base/units.ts';
+import { SIGKILL, signalName } from '../../osspecific/signals.ts';
+import { exitCodeOfSignal } from '../../pod/exit-codes.ts';
 import type { Point } from './series.ts';
 import type { Stats } from './summary.ts';
-import { isPeakCutShort } from './summary.ts';
+import { hasFewSamples, isPeakCutShort } from './summary.ts';
 
 const STYLE = `
 body{font:13px/1.4 system-ui,sans-serif;color:#1f2933;background:#fff;margin:10px 14px;max-width:900px}
@@ -35,7 +37,6 @@ interface Plot {
 
 export function drawChart(stats: Stats): string {
   const name = stats.container.replace(/[^\w.-]/g, '_');
-  const ending = stats.exitCode === undefined ? 'and was killed' : `to exit code ${stats.exitCode}`;
   const more = facts(
     [stats.loadingSeconds, (seconds) => `loading inputs ${time(seconds)}`],
     [stats.savingSeconds, (seconds) => `saving outputs ${time(seconds)}`],
@@ -45,7 +46,7 @@ export function drawChart(stats: Stats): string {
   return `<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>${name}: memory and CPU</title><style>${STYLE}</style>
-<h1>${name} ran for ${time(stats.runningSeconds)} ${ending}</h1>
+<h1>${name} ran for ${time(stats.runningSeconds)} ${ending(stats)}</h1>
 <p>${advice(stats)}</p>
 ${memorySection(stats)}
 ${cpuSection(stats)}
@@ -54,12 +55,29 @@ ${cpuSection(stats)}
 `;
 }
 
+function ending({ exitCode, memoryKills }: Stats): string {
+  if (exitCode === undefined) return 'and was killed outright, as when memory runs out';
+  if (exitCode === exitCodeOfSignal(SIGKILL) && memoryKills) return 'and ran out of memory';
+  const signal = exitCode - exitCodeOfSignal(0);
+  const meaning = signal > 0 && signal < 32 ? `, which stands for ${signalName(signal)}` : '';
+  return `to exit code ${exitCode}${meaning}`;
+}
+
 function advice(stats: Stats): string {
+  const { memoryKills, firstMemoryKillSeconds = 0 } = stats;
   const requests = Object.entries(stats.suggestedRequests).flatMap(([resource, amount]) =>
     amount ? `<code>${resource}: ${amount}</code>` : [],
   );
-  const caveat = isPeakCutShort(stats) ? 'It may need more memory than it was seen to use. ' : '';
-  return caveat + (requests.length > 0 ? `Suggested requests: ${requests.join(' ')}` : '');
+  const killed = memoryKills === 1 ? 'A process was' : `${memoryKills} processes were`;
+  const when = `${memoryKills === 1 ? '' : 'the first '}after ${time(firstMemoryKillSeconds)}`;
+  return [
+    memoryKills && `${killed} killed for lack of memory, ${when}.`,
+    isPeakCutShort(stats) && 'It may need more memory than it was seen to use.',
+    hasFewSamples(stats) && 'The run was too short to tell what it needs.',
+    requests.length > 0 && `Suggested requests: ${requests.join(' ')}`,
+  ]
+    .filter(Boolean)
+    .join(' ');
 }
 
 function memorySection(stats: Stats): string {

@@ -9,6 +9,8 @@ const MEMORY_STEP_MI = 16;
 const CPU_TIME_COVERED = 0.9;
 const CPU_STEP_MILLI = 10;
 const NEAR_LIMIT = 0.95;
+/** They are a second apart. Fewer show little but the command's start. */
+const FEWEST_SAMPLES = 5;
 
 /** The content of the artifact `CONTAINER-stats`. A figure that isn't known, or a limit that isn't set, is left out. */
 export interface Stats {
@@ -18,6 +20,9 @@ export interface Stats {
   peakMemoryBytes?: number;
   peakCacheBytes?: number;
   memoryLimitBytes?: number;
+  /** How many of its processes were killed for lack of memory, if any, and when the first was. */
+  memoryKills?: number;
+  firstMemoryKillSeconds?: number;
   cpuSeconds?: number;
   throttledSeconds?: number;
   cpuLimitCores?: number;
@@ -45,6 +50,8 @@ export function summarize(last: Sample, samples: Point[], facts: Circumstances):
       Math.max(last.cacheBytes, ...samples.map((each) => each.cacheBytes ?? -1)),
     ),
     memoryLimitBytes: known(last.memoryLimitBytes),
+    memoryKills: known(last.memoryKills) || undefined,
+    firstMemoryKillSeconds: known(last.firstMemoryKillSeconds),
     cpuSeconds: known(last.cpuSeconds),
     throttledSeconds: known(last.throttledSeconds),
     cpuLimitCores: known(last.cpuLimitCores),
@@ -54,17 +61,24 @@ export function summarize(last: Sample, samples: Point[], facts: Circumstances):
     runningSeconds: known(last.seconds) ?? 0,
     savingSeconds: facts.savingSeconds,
   };
+  if (hasFewSamples({ samples })) return { ...stats, suggestedRequests: {}, samples };
   const memory = isPeakCutShort(stats) ? undefined : suggestMemory(stats.peakMemoryBytes);
   return { ...stats, suggestedRequests: { memory, cpu: suggestCpu(samples) }, samples };
 }
 
+export function hasFewSamples({ samples }: Pick<Stats, 'samples'>): boolean {
+  return samples.length < FEWEST_SAMPLES;
+}
+
 /** Whether the command may have needed more memory than it was seen to use. */
 export function isPeakCutShort(
-  stats: Pick<Stats, 'exitCode' | 'peakMemoryBytes' | 'memoryLimitBytes'>,
+  stats: Pick<Stats, 'exitCode' | 'peakMemoryBytes' | 'memoryLimitBytes' | 'memoryKills'>,
 ): boolean {
   const { exitCode, peakMemoryBytes = 0, memoryLimitBytes = Infinity } = stats;
   return (
-    exitCode === undefined || (exitCode !== 0 && peakMemoryBytes >= memoryLimitBytes * NEAR_LIMIT)
+    stats.memoryKills !== undefined ||
+    exitCode === undefined ||
+    (exitCode !== 0 && peakMemoryBytes >= memoryLimitBytes * NEAR_LIMIT)
   );
 }
 

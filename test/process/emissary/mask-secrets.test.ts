@@ -60,14 +60,14 @@ test.for([
   ).toBe(expected);
 });
 
-async function podWithFiles(t, files) {
+async function podWithFiles(t, files, asked = MASKED) {
   const root = scratchFolder(t);
   const volumes = [
     { name: 'secret', secret: {} },
     { name: 'config', configMap: {} },
   ];
   const volumeMounts = Object.keys(files).map((name) => ({ name, mountPath: join(root, name) }));
-  const pod = await scratchPod(t, { ...MASKED, volumes, container: { volumeMounts } }, { root });
+  const pod = await scratchPod(t, { ...asked, volumes, container: { volumeMounts } }, { root });
   for (const [name, content] of Object.entries(files)) {
     // As the kubelet lays them out.
     mkdirSync(join(root, name));
@@ -88,6 +88,67 @@ test("doesn't start a command whose secrets are too large to mask", async (t) =>
   const pod = await podWithFiles(t, { secret: 'x'.repeat(2 ** 20 + 1) });
   expect([await pod.sh('touch ran').exited, pod.has('ran')]).toEqual([64, false]);
   expect(pod.message('main')).toContain('secret/folder/key, the secrets are more than');
+});
+
+test('masks the end of stderr in the message, even where the log is left alone', async (t) => {
+  const pod = await scratchPod(t, { ...annotated('stderr-message'), container });
+  const main = await pod.sh('echo bad $TOKEN >&2; exit 1', { env }).ended;
+  expect([main.stderr, pod.message('main')]).toEqual([`bad ${TOKEN}\n`, 'bad ***']);
+});
+
+test('leaves the end of stderr out of the message if the secrets are too large to mask', async (t) => {
+  const pod = await podWithFiles(
+    t,
+    { secret: 'x'.repeat(2 ** 20 + 1) },
+    annotated('stderr-message'),
+  );
+  expect([await pod.sh('echo bad >&2; exit 3').exited, pod.message('main')]).toEqual([3, '']);
+});
+
+test('always masks a command that is not found', async (t) => {
+  const pod = await scratchPod(t, { container });
+  const { code, stderr } = await pod.emissary([`mysql -p${TOKEN}`], { env }).ended;
+  expect([code, pod.message('main')]).toEqual([64, expect.stringContaining('mysql -p***')]);
+  expect(stderr).not.toContain('hunter');
+});
+
+test("masks variables that the template doesn't have, if their names or values tell", async (t) => {
+  const pod = await scratchPod(t, MASKED);
+  const own = {
+    CLUSTER_TOKEN: 'opensesame',
+    DATABASE: 'pg://me:swordfish@db/x',
+    SSH_KEY: '/etc/passwd',
+    USE_AUTH: 'true',
+    REGION: 'north',
+  };
+  const script = 'echo $CLUSTER_TOKEN $DATABASE $SSH_KEY $USE_AUTH $REGION';
+  expect((await pod.sh(script, { env: own }).ended).stdout).toBe(
+    '*** pg://me:***@db/x /etc/passwd true north\n',
+  );
+});
+
+test.for([
+  JSON.stringify({ containers: [{ name: 'main', ...container }] }),
+  'containers:\n- name: main\n  env:\n  - {name: PLAIN, value: visible}\n  - valueFrom: {secretKeyRef: {name: s, key: k}}\n    name: TOKEN',
+])("masks a Secret that the template's podSpecPatch adds: %j", async (patch, t) => {
+  const pod = await scratchPod(t, { ...MASKED, podSpecPatch: patch.replace('TOKEN', 'ODD') });
+  const own = { ODD: TOKEN, PLAIN: 'visible' };
+  expect((await pod.sh('echo $PLAIN $ODD', { env: own }).ended).stdout).toBe('visible ***\n');
+});
+
+test("masks the variables that are named, with the cluster's", async (t) => {
+  const pod = await scratchPod(t, annotated('mask-variables', 'db_* $ONE'), { init: false });
+  await pod.init({ env: { ARGOEXEC_MASK_VARIABLES: 'TWO' } }).ended;
+  const own = { DB_URL: 'first', ONE: 'second', TWO: 'third', OTHER: 'fourth' };
+  expect((await pod.sh('echo $DB_URL $ONE $TWO $OTHER', { env: own }).ended).stdout).toBe(
+    '*** *** *** fourth\n',
+  );
+});
+
+test('says once that init containers are not masked', async (t) => {
+  const pod = await scratchPod(t, { ...MASKED, initContainers: [{ name: 'a' }, { name: 'b' }] });
+  const { wait } = await pod.runStep('true');
+  expect(wait.stderr.match(/not masked.*/g)).toEqual([expect.stringContaining('"a, b"')]);
 });
 
 test('is off unless asked for', async (t) => {

@@ -1,6 +1,6 @@
 // The accounts are files that the test writes. test/cluster and test/process/cgroup-v2 have the kernel's.
 import { expect, test } from 'vitest';
-import { annotated } from '../../support/features.ts';
+import { annotated, told } from '../../support/features.ts';
 import { scratchPod } from '../../support/scratch-pod.ts';
 import { artifactNames, inputs, NONE, outputs, storeSteps } from '../../support/store-step.ts';
 
@@ -14,14 +14,15 @@ const BEFORE = {
   'memory.peak': MI,
   'memory.stat': `anon ${MI}\nfile 0\nshmem 0`,
   'cpu.max': '50000 100000',
-  'cpu.stat': 'usage_usec 1000000\nthrottled_usec 0',
+  'cpu.stat': 'usage_usec 1000000\nnr_throttled 0\nthrottled_usec 0',
+  'memory.events': 'oom 0\noom_kill 0',
   'io.stat': '',
 };
 const AFTER = {
   'memory.current': 410 * MI,
   'memory.peak': 500 * MI,
   'memory.stat': `anon ${6 * MI}\nfile ${404 * MI}\nshmem ${4 * MI}\ninactive_anon 7`,
-  'cpu.stat': 'usage_usec 3500000\nthrottled_usec 250000',
+  'cpu.stat': 'usage_usec 3500000\nnr_throttled 1\nthrottled_usec 350000',
   'io.stat': '8:0 rbytes=100 wbytes=20 rios=1 wios=1\n8:16 rbytes=11 wbytes=2 rios=1 wios=1',
 };
 const USE = 'cp after/* sys/fs/cgroup';
@@ -40,7 +41,7 @@ test('stores the figures and a chart beside the outputs, with the cache told apa
     ...outputs({ name: 'out', path: 'out', ...NONE }),
   });
   const pod = withAccounts(await step(t, template));
-  const { result, wait } = await pod.runStep(`${USE}; touch out; exit 3`);
+  const { result, wait } = await pod.runStep(`${USE}; touch out; sleep 0.2; exit 3`);
   expect([wait.code, artifactNames(result)]).toEqual([
     0,
     ['out', 'main-stats', 'main-stats-chart'],
@@ -56,17 +57,38 @@ test('stores the figures and a chart beside the outputs, with the cache told apa
     peakCacheBytes: 400 * MI,
     memoryLimitBytes: 512 * MI,
     cpuSeconds: 2.5,
-    throttledSeconds: 0.25,
+    // Four CPUs shared the quota of 50 ms, and each waited for the rest of the period.
+    throttledSeconds: expect.closeTo(0.0875, 2),
     cpuLimitCores: 0.5,
     readBytes: 111,
     writtenBytes: 22,
-    suggestedRequests: { memory: '128Mi' },
   });
+  expect(stats.memoryKills).toBeUndefined();
   expect(Math.min(stats.loadingSeconds, stats.runningSeconds, stats.savingSeconds)).toBeGreaterThan(
     0,
   );
   expect(await pod.text('step/main-stats.html')).toContain('peak 100Mi, limit 512Mi');
 });
+
+test.for([
+  [0, ''],
+  [1, 'one of its processes was killed for lack of memory at its limit of 512Mi, after T'],
+])(
+  'a worker that is killed for memory is named, though its parent exits %i',
+  async ([code, message], t) => {
+    const pod = withAccounts(await step(t, () => STATS, { archiveLogs: true }));
+    const kill = "printf 'oom 1\\noom_kill 1\\n' >sys/fs/cgroup/memory.events";
+    const { main } = await pod.runStep(`${kill}; exit ${code}`);
+    expect(main.stderr).toMatch(
+      /killed for lack of memory at .* limit=512Mi after=[\d.]+s kills=1/,
+    );
+    expect([main.code, told(pod)]).toEqual([code, message]);
+    expect(JSON.parse(await pod.text('step/main-stats.json'))).toMatchObject({
+      memoryKills: 1,
+      firstMemoryKillSeconds: expect.any(Number),
+    });
+  },
+);
 
 test("a store that refuses them doesn't fail the step", async (t) => {
   const pod = await step(t, () => STATS, { archiveLogs: true });

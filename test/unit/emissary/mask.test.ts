@@ -1,10 +1,17 @@
+import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
-import { Mask, masked, Patterns } from '../../../src/emissary/mask.ts';
-import { formsOf } from '../../../src/emissary/secret-forms.ts';
+import { patternsOf as formsOf } from '../../../src/emissary/mask/forms.ts';
+import { Mask, masked } from '../../../src/emissary/mask/mask.ts';
+import { Patterns } from '../../../src/emissary/mask/patterns.ts';
+import { Pieces } from '../../../src/emissary/mask/pieces.ts';
 import { seeded } from '../../support/process.ts';
 
-const patternsOf = (...secrets) => new Patterns(secrets.map((each) => Buffer.from(each)));
-const hide = (secret, text) => masked(new Patterns(formsOf(Buffer.from(secret))), text);
+function patternsOf(...secrets) {
+  const pieces = new Pieces();
+  for (const secret of secrets) pieces.add(Buffer.from(secret));
+  return new Patterns(pieces);
+}
+const hide = (secret, text) => masked(formsOf([Buffer.from(secret)]), text);
 const base64 = (text, kind = 'base64') => Buffer.from(text).toString(kind);
 
 /** Stars for each run of characters that some secret covers. */
@@ -36,6 +43,30 @@ test('masks the same however the output is cut, and where secrets overlap', () =
   }
 });
 
+test('masks the same with more secrets than the automaton has room for', () => {
+  const { below, pick } = seeded(1);
+  const word = (length) => Array.from({ length }, () => pick([...'abcd'])).join('');
+  const secrets = Array.from({ length: 3000 }, () => word(8 + below(25)));
+  const text = secrets.map((each) => pick([each, each.slice(0, -1)]) + word(below(9))).join('');
+  expect(masked(patternsOf(...secrets), text)).toBe(slowlyMasked(secrets, text));
+});
+
+test("a line's end isn't held back, even if a secret of several lines could go on from it", () => {
+  const mask = new Mask(patternsOf('k\nrest of it'));
+  expect(`${mask.push(Buffer.from('ok\n'))}|${mask.push(Buffer.from('rest of it'))}`).toBe(
+    'ok\n|***',
+  );
+});
+
+test('a long secret that comes slowly gives up no more than a short one', () => {
+  const secret = Array.from({ length: 40 }, (_, at) => `${at}.`).join('');
+  const mask = new Mask(patternsOf(secret));
+  const typed = [...secret].map(
+    (each) => `${mask.push(Buffer.from(each))}${mask.canRelease() ? mask.release() : ''}`,
+  );
+  expect(typed.join('') + mask.finish()).toBe('0.1***');
+});
+
 test('when output pauses, gives up at most three bytes of a secret, and masks the rest', () => {
   const mask = new Mask(patternsOf('hunter2hunter'));
   const typed = [...'say hunter2hunter.'].map(
@@ -56,6 +87,53 @@ describe('a secret is masked', () => {
     ["as Go's QueryEscape has it", 'p%40ss+w%2Frd%3F%22%28%C3%A9%29~~~'],
     ['in JSON', JSON.stringify(secret).slice(1, -1)],
   ])('%s', ([, form]) => expect(hide(secret, `<${form}>`)).toBe('<***>'));
+
+  test.for([
+    ['set -x in bash', 'exec 2>&1; set -x; : "$S"'],
+    ['set -x without a locale', 'exec 2>&1; LC_ALL=C; set -x; : "$S"'],
+    ['printf %q', 'printf %q "$S"'],
+    ['declare -p', 'declare -p S'],
+  ])('as %s writes it', ([, script]) => {
+    for (const S of [`x7'z"&$w\\ <q>`, "'x7''z'", "zé'x7w"]) {
+      const shown = hide(S, execFileSync('bash', ['--norc', '-c', script], { env: { S, LANG: 'C.UTF-8' } }));
+      expect(shown, S).toMatch(/^(\+ : |declare -x S=)?[$'"]*\*\*\*['"]*\n?$/);
+    }
+  });
+
+  test.for([
+    ['BusyBox', `a&b'"'"'c<é>/"d`],
+    ["Go's JSON", `a\\u0026b'c\\u003cé\\u003e/\\"d`],
+    ["Python's JSON", `a&b'c<\\u00e9>/\\"d`],
+    ["PHP's JSON", `a&b'c<\\u00e9>\\/\\"d`],
+    [".NET's JSON", 'a\\u0026b\\u0027c\\u003C\\u00E9\\u003E/\\u0022d'],
+    ['JSON in JSON', `a&b'c<é>/\\\\\\"d`],
+    ["Python's repr", `a&b\\'c<é>/"d`],
+    ["Python's bytes", `a&b\\'c<\\xc3\\xa9>/"d`],
+    ['YAML', `a&b''c<é>/"d`],
+    ['HTML', 'a&amp;b&#x27;c&lt;é&gt;/&quot;d'],
+  ])('as %s writes it', ([, form]) => expect(hide(`a&b'c<é>/"d`, `(${form})`)).toBe('(***)'));
+
+  test('in its long runs, under any other escaping', () => {
+    expect(hide('Tr0ub4dor&3#horsebattery', 'Tr0ub4dor^&3^#horsebattery')).toBe('***^&3^#***');
+  });
+
+  test("but not in the words of a file's keys", () => {
+    expect(hide('username: me\npassword: s3cretpw\n', 'bad password s3cretpw')).toBe(
+      'bad password ***',
+    );
+  });
+
+  test('if it is large, in base64 with its last line', () => {
+    const { below } = seeded(2);
+    const large = Array.from({ length: 30_011 }, () => below(36).toString(36)).join('');
+    for (const form of [large, `${large}\n`, `${large}\r\n`]) {
+      expect(hide(`${large}\r\n`, base64(form))).toBe('***');
+      for (const width of [64, 76]) {
+        const lines = base64(form).match(new RegExp(`.{1,${width}}`, 'g'));
+        expect(hide(`${large}\r\n`, lines.join('\n'))).toMatch(/^(\*\*\*\n?)+$/);
+      }
+    }
+  });
 
   test.for(['a:', 'ab:', 'abc:'])('within the base64 of a longer text, after %s', (user) => {
     for (const kind of ['base64', 'base64url']) {
@@ -80,6 +158,6 @@ describe('a secret is masked', () => {
   });
 
   test('unless it is shorter than four bytes', () => {
-    expect(formsOf(Buffer.from('yes\n'))).toEqual([]);
+    expect(formsOf([Buffer.from('yes\n')])).toBeUndefined();
   });
 });

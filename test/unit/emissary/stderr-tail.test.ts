@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { patternsOf } from '../../../src/emissary/mask/forms.ts';
 import { StderrTail } from '../../../src/emissary/stderr-tail.ts';
 
 const FRAMES = Array.from({ length: 1001 }, (_, at) => `\r${at / 10}% |####|`).join('');
@@ -18,4 +19,10 @@ test.for([
       tail.append(Buffer.from(output.slice(at, at + size)));
     expect(tail.text()).toBe(expected);
   }
+});
+
+test('a secret that the size limit cuts through is still masked', () => {
+  const tail = new StderrTail(patternsOf([Buffer.from('hunter2-hunter')]));
+  tail.append(Buffer.from(`hunter2-hunter${'!'.repeat(2040)}`));
+  expect(tail.text()).toBe(`***${'!'.repeat(2040)}`);
 });

@@ -20,6 +20,8 @@ function statsOf(seconds, exitCode, last = {}) {
       throttledSeconds: 0,
       readBytes: -1,
       writtenBytes: -1,
+      memoryKills: 0,
+      firstMemoryKillSeconds: -1,
       ...(at === seconds && last),
     });
   }
@@ -42,6 +44,7 @@ test.for([100, 241, 3 * 86_400])(
 test.for([
   ['failed at its limit', 137, { peakMemoryBytes: 510 * MI }],
   ['was killed outright', undefined, {}],
+  ['lost a worker for lack of it', 0, { memoryKills: 1 }],
 ])('no memory is suggested for a step that %s', ([, exitCode, last]) => {
   const stats = statsOf(100, exitCode, last);
   expect(stats.suggestedRequests.memory).toBeUndefined();
@@ -52,4 +55,22 @@ test.for([0, 1, 100])("the chart of %i s needs nothing that Argo's UI blocks", (
   const chart = drawChart(statsOf(seconds, 0));
   expect(chart).toContain('limit 512Mi');
   expect(chart).not.toMatch(/<script|src=|href=|NaN|undefined|Infinity/);
+});
+
+test.for([
+  [137, { memoryKills: 1, firstMemoryKillSeconds: 100 }, 'and ran out of memory'],
+  [
+    1,
+    { memoryKills: 2, firstMemoryKillSeconds: 7 },
+    '2 processes were killed for lack of memory, the first after 7',
+  ],
+  [137, {}, 'exit code 137, which stands for SIGKILL'],
+])('the chart puts the end in words: %i, %j', ([exitCode, last, words]) => {
+  expect(drawChart(statsOf(100, exitCode, last))).toContain(words);
+});
+
+test('nothing is suggested from a few samples', () => {
+  const stats = statsOf(2, 0);
+  expect(stats.suggestedRequests).toEqual({});
+  expect(drawChart(stats)).toContain('too short to tell');
 });
