@@ -13,9 +13,9 @@ export const SEAL_LENGTH = 64;
 
 export function sealOf(template: string, paths: Paths, env: Environment): string {
   const own = settingOf(env, 'template-key').text;
-  const secrets = own === '' ? storeSecrets(paths) : [own];
-  // With these two a seal fits no other pod, and a pod without a store's Secret has a key too.
-  const key = [env('ARGO_POD_UID'), env('ARGO_WORKFLOW_UID')].concat(secrets).join('\n');
+  const secrets = own === '' ? [env('ARGO_WORKFLOW_UID')].concat(storeSecrets(paths)) : [own];
+  // So that a seal fits no other pod.
+  const key = [env('ARGO_POD_UID')].concat(secrets).join('\n');
   return createHmac('sha256', key).update(template).digest('hex');
 }
 

@@ -12,7 +12,7 @@ import { brokenSeal, SEAL_LENGTH, sealOf } from './seal.ts';
 
 const VARIABLE = 'ARGO_TEMPLATE';
 /** Not `ARGO_TEMPLATE` itself, by whose presence `wait` knows a controller of v3.4 or v3.5. */
-export const KEPT_VARIABLE = 'ARGOEXEC_KEPT_TEMPLATE';
+const KEPT_VARIABLE = 'ARGOEXEC_KEPT_TEMPLATE';
 const KEPT_SEAL = 'ARGOEXEC_KEPT_SEAL';
 /** Far more than an API server takes. */
 const LIMIT_BYTES = 64 * 1024 * 1024;

@@ -5,7 +5,7 @@ import { messageOf } from '../base/errors.ts';
 import { field, textOf } from '../base/json.ts';
 import { parseTime, ZERO_TIME } from '../base/time.ts';
 import { withArchivedCopy } from '../channel/own-log.ts';
-import { KEPT_VARIABLE, parseTemplate, templateText } from '../channel/template.ts';
+import { parseTemplate, trustedTemplateText } from '../channel/template.ts';
 import { withRetries } from '../kube/retry.ts';
 import { EXIT_BAD_START, ExitError } from '../pod/exit-codes.ts';
 import { readFeatures, readGraceMs } from '../pod/settings.ts';
@@ -20,7 +20,7 @@ const POD_READ_LIMIT_MS = 30_000;
 /** `container` is the one that waits for it. */
 export function readStep(context: Context, container: string): Step {
   const { env, paths } = context;
-  const template = parseTemplate(templateText(paths, env('ARGO_TEMPLATE') || env(KEPT_VARIABLE)));
+  const template = parseTemplate(trustedTemplateText(paths, env));
   const features = readFeatures(env, template);
   const log = features.executorLogs ? withArchivedCopy(context.log, paths, container) : context.log;
   return {

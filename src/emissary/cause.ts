@@ -21,14 +21,12 @@ export interface End {
   exitCode: number;
   wasSignalled: boolean;
   ranMs: number;
-  /** What `MemoryKills.count` was at the start. */
-  earlierMemoryKills: number;
 }
 
 /** Why a command failed that nobody told to stop. Empty for a plain exit. */
 export function causeOfDeath(end: End, kills: MemoryKills, accounts: Accounts): string {
   const after = `after ${formatElapsed(end.ranMs)}`;
-  if (kills.count > end.earlierMemoryKills) {
+  if (kills.hasHitThisRun()) {
     const limit = `its limit of ${formatMemory(accounts.limits().memoryBytes)}`;
     // A shell whose child was killed exits with this code too.
     if (end.exitCode !== exitCodeOfSignal(SIGKILL)) {

@@ -1,4 +1,4 @@
-import { messageOf, reasonOf } from '../base/errors.ts';
+import { reasonOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { announceStart, publishExit } from '../channel/life.ts';
 import type { SenderContext } from '../handover/send.ts';
@@ -19,12 +19,11 @@ import { Capture } from './capture.ts';
 import { awaitDependencies } from './dependencies.ts';
 import { Inbox } from './inbox.ts';
 import { awaitSupervisor, linkInputs, seeingThroughInputLinks } from './initless.ts';
+import { Secrets } from './mask/secrets.ts';
 import { pauseForFile, pauseOnFailure } from './pause.ts';
 import { awaitPreflight } from './preflight.ts';
 import type { Outcome } from './retries.ts';
 import { ended, runWithRetries } from './retries.ts';
-import { formsOf } from './secret-forms.ts';
-import { findSecrets } from './secrets.ts';
 import type { EmissarySettings } from './settings.ts';
 import { Witness } from './witness.ts';
 
@@ -132,19 +131,25 @@ function runAndStay(emissary: Emissary, step: Step, argv: Buffer[]): Outcome {
       failure,
       limitMs,
     );
+  const { template, features } = step;
+  const { container, variables } = settings;
+  const secrets = new Secrets({ template, features, container, paths, variables });
   try {
-    const outcome = runCommand(emissary, step, argv);
+    const outcome = runCommand(emissary, step, secrets, argv);
     if (outcome.exitCode === 0 || !mayStay()) return outcome;
     outcome.finishLog();
     stay(`exit code ${outcome.exitCode}`);
     return ended(outcome.exitCode);
   } catch (error) {
-    if (mayStay()) stay(messageOf(error));
-    throw error;
+    if (!(error instanceof Error)) throw error;
+    const safe = secrets.maskedError(error);
+    if (mayStay()) stay(safe.message);
+    throw safe;
   }
 }
 
-function runCommand({ host, paths, settings, log }: Emissary, step: Step, argv: Buffer[]): Outcome {
+function runCommand(emissary: Emissary, step: Step, secrets: Secrets, argv: Buffer[]): Outcome {
+  const { host, paths, settings, log } = emissary;
   const { template, features, isMain, inbox, sender, witness } = step;
   const container = settings.container;
   const launch = host.locate({
@@ -153,15 +158,12 @@ function runCommand({ host, paths, settings, log }: Emissary, step: Step, argv: 
     scratch: containerFolder(paths, container),
   });
   const isLogged = isMain || (template.sidecars.includes(container) && features.sidecarLogs);
-  const secrets: Buffer[] = features.maskSecrets
-    ? findSecrets(template, container, settings.variables())
-    : [];
-  const capture = new Capture(paths, {
+  const keeping = {
     result: settings.wantsResult && template.yieldsResult && container === MAIN,
     stderr: features.stderrMessage,
     logOf: template.archivesLogs && isLogged ? container : '',
-    secrets: secrets.flatMap((secret) => formsOf(secret)),
-  });
+  };
+  const capture = new Capture(paths, keeping, secrets, log);
   const hasOutputs = template.parameters.length + template.outputArtifacts.length > 0;
   const isMeantToBeStopped = template.isDaemon || template.runsExecutor || features.finishesOnStop;
   const failsOnStop = isMain && hasOutputs && !isMeantToBeStopped;

@@ -14,15 +14,28 @@ export class MemoryKills {
   isAtLimit = false;
   private readonly accounts: Accounts;
   private readonly log: Log;
-  private readonly earlier: number;
-  private readonly startedAt = performance.now();
-  private lookedAt = performance.now();
+  private atFirstStart = UNKNOWN;
+  private beforeThisRun = 0;
+  private startedAt = Infinity;
+  private lookedAt = 0;
   private warnAt = 1;
 
   constructor(accounts: Accounts, log: Log) {
     this.accounts = accounts;
     this.log = log;
-    this.earlier = accounts.memoryKills();
+  }
+
+  /** Before each run of the command. */
+  begin(): void {
+    this.beforeThisRun = this.count;
+    if (this.startedAt !== Infinity) return;
+    this.startedAt = performance.now();
+    this.lookedAt = this.startedAt;
+    this.atFirstStart = this.accounts.memoryKills();
+  }
+
+  hasHitThisRun(): boolean {
+    return this.count > this.beforeThisRun;
   }
 
   lookIfDue(): void {
@@ -31,7 +44,7 @@ export class MemoryKills {
 
   look(): void {
     this.lookedAt = performance.now();
-    const count = this.earlier < 0 ? 0 : this.accounts.memoryKills() - this.earlier;
+    const count = this.atFirstStart < 0 ? 0 : this.accounts.memoryKills() - this.atFirstStart;
     if (count <= this.count) return;
     const ranMs = this.lookedAt - this.startedAt;
     const limit = this.accounts.limits().memoryBytes;

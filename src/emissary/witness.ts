@@ -8,6 +8,7 @@ import type { Accounts } from '../osspecific/usage.ts';
 import type { Paths } from '../pod/paths.ts';
 import { causeOfDeath } from './cause.ts';
 import type { Inbox } from './inbox.ts';
+import { MemoryKills } from './memory-kills.ts';
 import { Message } from './message.ts';
 import { Sampler } from './sampler.ts';
 
@@ -36,11 +37,11 @@ export class Witness {
   private readonly inbox: Inbox;
   private readonly watching: Watching;
   private readonly message: Message;
+  private readonly kills: MemoryKills;
   private sampler: Sampler | undefined = undefined;
   private mayDieWhole = false;
   private foretold: Sample | undefined = undefined;
   private startedAt = 0;
-  private earlierMemoryKills = 0;
   private stop = '';
   private stoppedAt = Infinity;
   private cause = '';
@@ -52,11 +53,12 @@ export class Witness {
     this.inbox = inbox;
     this.watching = watching;
     this.message = new Message(paths);
+    this.kills = new MemoryKills(accounts, watching.log);
   }
 
   /** Before each run of the command. */
   begin(): void {
-    const { container, explains, measures, hasDependents } = this.watching;
+    const { container, explains, measures } = this.watching;
     this.startedAt = performance.now();
     this.cause = '';
     this.foretold = undefined;
@@ -64,15 +66,16 @@ export class Witness {
       const limits = this.accounts.limits();
       this.mayDieWhole = limits.diesWhole && limits.memoryBytes > 0;
     }
-    if (explains || hasDependents) this.earlierMemoryKills = this.accounts.memoryKills();
+    this.kills.begin();
     if (this.sampler === undefined && (measures || this.mayDieWhole)) {
-      this.sampler = new Sampler(this.accounts, this.paths, container);
+      this.sampler = new Sampler(this.accounts, this.kills, this.paths, container);
     }
     if (this.sampler !== undefined) this.foretellSuddenEnd(this.sampler.take());
   }
 
   /** At least twice a second, and after each signal. */
   whileRunning(): void {
+    this.kills.lookIfDue();
     if (this.sampler !== undefined && this.sampler.isDue())
       this.foretellSuddenEnd(this.sampler.take());
     if (!this.watching.explains || !this.inbox.isStopping()) return;
@@ -83,22 +86,18 @@ export class Witness {
   }
 
   end(exitCode: number, wasSignalled: boolean): void {
+    this.kills.look();
     if (this.sampler !== undefined) this.sampler.take();
     this.message.withdraw();
     if (exitCode === 0) return;
-    if (this.watching.hasDependents && this.accounts.memoryKills() > this.earlierMemoryKills) {
+    if (this.watching.hasDependents && this.kills.hasHitThisRun()) {
       markOutOfMemory(this.paths, this.watching.container);
     }
     if (!this.watching.explains) return;
     const now = performance.now();
     if (this.stop === '') {
-      const end = {
-        exitCode,
-        wasSignalled,
-        ranMs: now - this.startedAt,
-        earlierMemoryKills: this.earlierMemoryKills,
-      };
-      this.cause = causeOfDeath(end, this.accounts);
+      const end = { exitCode, wasSignalled, ranMs: now - this.startedAt };
+      this.cause = causeOfDeath(end, this.kills, this.accounts);
     } else if (this.inbox.isKilled && now - this.stoppedAt >= FORETELL_KILL_AFTER_MS) {
       this.cause = `${this.stop}, and killed ${formatElapsed(now - this.stoppedAt)} later`;
     } else this.cause = this.stop;

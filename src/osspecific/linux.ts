@@ -7,8 +7,7 @@ import type { Place, StopSignals, System } from './platform.ts';
 export const linux: System = {
   signs: fifoSigns,
   installedName: 'argoexec',
-  decodeText: (bytes) => bytes.toString(),
-  trimLineEnding: (text) => (text.endsWith('\n') ? text.slice(0, -1) : text),
+  trimValue: (text) => (text.endsWith('\n') ? text.slice(0, -1) : text),
   plainPath: (path) => posix.normalize(path),
   shareFullProgram: async (paths) =>
     (await import('./linux/make-portable-copy.ts')).makePortableCopy(paths),

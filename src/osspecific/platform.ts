@@ -10,10 +10,8 @@ export interface System {
   dropSigns?: () => void;
   /** The name under which `init`'s copy of argoexec can be started from Node. */
   installedName: string;
-  /** A file's bytes as text. Bytes that are no text become U+FFFD. */
-  decodeText: (bytes: Buffer) => string;
-  /** Removes one line ending from the end. */
-  trimLineEnding: (text: string) => string;
+  /** A result or a parameter, without what a shell puts around a line that it writes. */
+  trimValue: (text: string) => string;
   /** A container's path in a form that can be compared and joined: absolute, with `/`. */
   plainPath: (path: string) => string;
   /** Throws if this system can't run the pod. */

@@ -3,14 +3,13 @@ import { checkPod } from './windows/check-pod.ts';
 import { nodeSigns } from './windows/in-node.ts';
 import { dropSigns } from './windows/life-signs.ts';
 import { listen } from './windows/listen.ts';
-import { decodeText, plainPath, trimLineEnding } from './windows/text.ts';
+import { plainPath, trimValue } from './windows/text.ts';
 
 export const windows: System = {
   signs: nodeSigns,
   dropSigns,
   installedName: 'argoexec.exe',
-  decodeText,
-  trimLineEnding,
+  trimValue,
   plainPath,
   checkPod,
   shareFullProgram: async ({ shared }) =>

@@ -1,7 +1,6 @@
 import { closeSync, fstatSync, readSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { every } from '../base/timers.ts';
-import { system } from '../osspecific/system.ts';
 import { beneath } from '../osspecific/volumes.ts';
 import type { TaskResult } from '../taskresult/task-result.ts';
 import type { Step } from './step.ts';
@@ -35,10 +34,7 @@ function readTail(file: string): string {
     fd = beneath(dirname(file)).open(file);
     const bytes = Buffer.alloc(TAIL_BYTES);
     const start = Math.max(0, fstatSync(fd).size - TAIL_BYTES);
-    // The file's first bytes stay in front, since they may name its encoding.
-    const head = start > 0 ? readSync(fd, bytes, 0, 2, 0) : 0;
-    const size = head + readSync(fd, bytes, head, TAIL_BYTES - head, start + head);
-    return system.decodeText(bytes.subarray(0, size));
+    return bytes.toString('utf8', 0, readSync(fd, bytes, 0, TAIL_BYTES, start));
   } catch {
     return '';
   } finally {

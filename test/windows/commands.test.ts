@@ -145,7 +145,7 @@ describe.concurrent('a script', () => {
 
   test.for([[['-File']], [['-NoProfile']]])('runs under PowerShell with %j', async ([flags], t) => {
     t.skip(!windows.isNative && !existsSync(POWERSHELL), 'needs micromamba to fetch PowerShell');
-    const script = { source: '"é 日本" | Out-File -Encoding unicode out.txt\n"hello"\nexit 4' };
+    const script = { source: '"é 日本" | Out-File -Encoding utf8BOM out.txt\n"hello"\nexit 4' };
     const env = {
       ...WANTS_RESULT,
       POWERSHELL_TELEMETRY_OPTOUT: '1',
@@ -165,27 +165,14 @@ describe.concurrent('a script', () => {
 });
 
 describe.concurrent('outputs', () => {
-  test('are read as text, whatever mark they start with, and bad text fails no step', async (t) => {
-    const utf16 = Buffer.from('\uFEFFé 日本\r\n', 'utf16le');
-    const files = {
-      le: utf16,
-      be: Buffer.from(utf16).swap16(),
-      utf8: '\uFEFFé\r\n',
-      lines: 'a\r\n\r\n',
-      odd: utf16.subarray(0, 5),
-    };
+  test('are read as UTF-8, with or without its mark, and bad text fails no step', async (t) => {
+    const files = { utf8: '\uFEFFé\r\n', lines: 'a\r\n\r\n', odd: Buffer.from([0x61, 0xff]) };
     const sources = Object.fromEntries(Object.keys(files).map((name) => [name, `out\\${name}`]));
     const pod = await windowsPod(t, { outputs: parameterOutputs(sources) });
     for (const [name, content] of Object.entries(files)) pod.write(`out/${name}`, content);
     await pod.emissary(['probe', 'exit', '0']).exited();
     expect(await (await pod.wait()).exited()).toBe(0);
-    expect(valuesOf(await pod.result())).toEqual({
-      le: 'é 日本',
-      be: 'é 日本',
-      utf8: 'é',
-      lines: 'a\r\n',
-      odd: 'é\uFFFD',
-    });
+    expect(valuesOf(await pod.result())).toEqual({ utf8: 'é', lines: 'a\r\n', odd: 'a\uFFFD' });
     expect(isComplete(await pod.result())).toBe(true);
   });
 

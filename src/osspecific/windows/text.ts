@@ -1,14 +1,8 @@
 import { posix } from 'node:path';
 
-/** Windows PowerShell starts its files with a byte order mark, and `>` writes UTF-16. */
-export function decodeText(bytes: Buffer): string {
-  const start = bytes.toString('hex', 0, 2);
-  const encoding = start === 'fffe' ? 'utf-16le' : start === 'feff' ? 'utf-16be' : 'utf-8';
-  return new TextDecoder(encoding).decode(bytes);
-}
-
-export function trimLineEnding(text: string): string {
-  return text.replace(/\r?\n$/, '');
+/** Windows PowerShell starts a UTF-8 file with a byte order mark. */
+export function trimValue(text: string): string {
+  return text.replace(/^\uFEFF|\r?\n$/g, '');
 }
 
 /** In a container a path with no drive is on C:, so `C:\out` is `/out`. `D:\out` is `/D:/out`. */

@@ -66,9 +66,9 @@ function readFromVolume(
 
 function valueOf({ path, fallback }: Parameter, content: FileContent): string {
   if (content.kind === 'unreadable') {
-    if (fallback !== undefined) return system.trimLineEnding(fallback);
+    if (fallback !== undefined) return system.trimValue(fallback);
     throw new Error(`open ${path}: ${content.cause}`);
   }
   if (content.kind === 'refused') throw new Error(`${path} ${content.cause}`);
-  return system.trimLineEnding(system.decodeText(content.bytes));
+  return system.trimValue(content.bytes.toString());
 }

@@ -11,9 +11,9 @@ export function collectResult(paths: Paths): string | undefined {
   if (tail === undefined) return undefined;
   if (tail.failure !== '') throw new Error(tail.failure);
   if (tail.bytes.length <= RESULT_LIMIT_BYTES) {
-    return system.trimLineEnding(system.decodeText(tail.bytes));
+    return system.trimValue(tail.bytes.toString());
   }
   // The limit counts bytes, and Latin-1 has one character for each.
-  const trimmed = system.trimLineEnding(tail.bytes.toString('latin1'));
+  const trimmed = system.trimValue(tail.bytes.toString('latin1'));
   return Buffer.from(trimmed.slice(-RESULT_LIMIT_BYTES), 'latin1').toString();
 }

@@ -17,10 +17,10 @@ test('masks the log and the message, but neither the result nor a parameter', as
   const template = { ...MASKED, container, outputs: parameterOutputs({ p: 'p' }) };
   const pod = await scratchPod(t, template, { env: { ARGO_INCLUDE_SCRIPT_OUTPUT: 'true' } });
   const script =
-    'echo $PLAIN $TOKEN | tee p main.termination-log; echo $TOKEN | base64 >&2; printf hunter2 >&2';
+    'echo $PLAIN $TOKEN | tee p main.termination-log; echo $TOKEN | base64 >&2; printf hunte >&2';
   const { main, result } = await pod.runStep(script, { env });
   expect([main.stdout, pod.message('main')]).toEqual(['visible ***\n', 'visible ***\n']);
-  expect(main.stderr).toMatch(/\n\*\*\*\nhunter2$/);
+  expect(main.stderr).toMatch(/\n\*\*\*\nhunte$/);
   expect([result.outputs.result, valuesOf(result).p]).toEqual([
     `visible ${TOKEN}`,
     `visible ${TOKEN}`,

@@ -152,3 +152,46 @@ test('an optional output that is a dangling link off its volume counts as absent
   const { wait, result } = await pod.runStep('ln -s /nowhere/at/all volume/o');
   expect([wait.code, artifactNames(result)]).toEqual([0, []]);
 });
+
+describe('a template that was rewritten before wait started', () => {
+  const REFUSAL = 'is not the template that init saw';
+  const FILE = 'var/run/argo/template';
+  const saving = (more) => () => ({ ...outputs({ name: 'f', path: 'f', ...NONE }), ...more });
+  const forge = (pod) => {
+    const text = pod.read(FILE).replace('"step"', '"forged"');
+    rmSync(pod.path(FILE));
+    pod.write(FILE, text);
+    return text;
+  };
+
+  test.for([0, 200_000])('fails wait, with %i more bytes in it', async (size, t) => {
+    const pod = await step(t, saving({ name: 'x'.repeat(size) }), { init: false });
+    pod.write('argo/config/ARGO_TEMPLATE', JSON.stringify(pod.template));
+    const env = { ARGO_TEMPLATE: 'offloaded' };
+    expect(await pod.executor(['init'], { env }).exited).toBe(0);
+    forge(pod);
+    expect([await pod.wait().exited, pod.message('wait')]).toEqual([
+      2,
+      expect.stringContaining(REFUSAL),
+    ]);
+  });
+
+  test("fails wait if it is sealed anew with all but the store's password", async (t) => {
+    const pod = await step(t, saving());
+    pod.write('argo/secret/store/password', 'a guess');
+    expect(await pod.init({ env: { ARGO_TEMPLATE: forge(pod) } }).exited).toBe(0);
+    pod.write('argo/secret/store/password', PASSWORD);
+    expect([await pod.wait().exited, pod.message('wait')]).toEqual([
+      2,
+      expect.stringContaining(REFUSAL),
+    ]);
+  });
+
+  test('is told from a renewed Secret by ARGOEXEC_TEMPLATE_KEY', async (t) => {
+    const pod = await step(t, saving(), { env: { ARGOEXEC_TEMPLATE_KEY: 'fixed' } });
+    pod.write('argo/secret/other/token', 'renewed');
+    expect([(await pod.runStep('touch f')).wait.code, await pod.keys()]).toEqual([0, ['step/f']]);
+    forge(pod);
+    expect(await pod.wait().exited).toBe(2);
+  });
+});

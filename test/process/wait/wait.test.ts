@@ -40,7 +40,7 @@ describe('the task result', () => {
     const pod = await scratchPod(t);
     await Promise.all([
       pod.sh('true').exited,
-      pod.wait({ env: { ARGO_WORKFLOW_UID: undefined } }).exited,
+      pod.wait({ env: { ARGO_WORKFLOW_UID: undefined, ARGO_TEMPLATE: '{"container":{}}' } }).exited,
     ]);
     expect(pod.api.stored.metadata.ownerReferences).toEqual([
       { apiVersion: 'v1', kind: 'Pod', name: 'pod-1', uid: 'pod-uid' },

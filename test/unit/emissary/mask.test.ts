@@ -95,7 +95,10 @@ describe('a secret is masked', () => {
     ['declare -p', 'declare -p S'],
   ])('as %s writes it', ([, script]) => {
     for (const S of [`x7'z"&$w\\ <q>`, "'x7''z'", "zé'x7w"]) {
-      const shown = hide(S, execFileSync('bash', ['--norc', '-c', script], { env: { S, LANG: 'C.UTF-8' } }));
+      const shown = hide(
+        S,
+        execFileSync('bash', ['--norc', '-c', script], { env: { S, LANG: 'C.UTF-8' } }),
+      );
       expect(shown, S).toMatch(/^(\+ : |declare -x S=)?[$'"]*\*\*\*['"]*\n?$/);
     }
   });

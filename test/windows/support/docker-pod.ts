@@ -45,6 +45,7 @@ export async function dockerPod(t, template) {
       ARGO_NODE_ID: 'node-1',
       ARGO_POD_NAME: id,
       ARGO_POD_UID: id,
+      ARGO_WORKFLOW_UID: 'flow-uid',
       ...env,
     };
     const flags = [

@@ -22,7 +22,9 @@ export async function windowsPod(t, template = {}, { env, atRoot = false, init =
   const path = (name) => join(windows.folder, place, name);
   const flags = atRoot ? [] : ['--root', root];
   // As in a HostProcess pod, every process sees those of all other tests.
-  const common = { ARGO_NODE_ID: NODE, ARGO_POD_UID: id, ARGO_POD_NAME: 'pod-1', ...env };
+  const ids = { ARGO_NODE_ID: NODE, ARGO_POD_UID: id, ARGO_POD_NAME: 'pod-1' };
+  // The workflow is made only for `wait`, so its UID can't seal the template.
+  const common = { ...ids, ARGOEXEC_TEMPLATE_KEY: 'fixed', ...env };
   const start = (argv, { name, env: own, ...options } = {}) =>
     startOnWindows(t, argv, {
       cwd: root,
