@@ -1,4 +1,3 @@
-import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { reasonOf } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
@@ -36,13 +35,10 @@ function readBytes(file: string): Buffer {
   }
 }
 
-/** Without a byte order mark, the zero half of the first character shows UTF-16, as YAML specifies. */
 function decode(name: string, bytes: Buffer): string {
-  const [first, second] = bytes;
-  if (first === 0xff || second === 0) return new TextDecoder('utf-16le').decode(bytes);
-  if (first === 0xfe || first === 0) return new TextDecoder('utf-16be').decode(bytes);
-  const text = new TextDecoder().decode(bytes);
-  if (isUtf8(bytes)) return text;
-  const line = text.slice(0, text.indexOf('\uFFFD')).split('\n').length;
-  throw new Error(`${name}: line ${line}: the text is neither UTF-8 nor UTF-16`);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch (error) {
+    throw new Error(`${name} is not UTF-8 text`, { cause: error });
+  }
 }

@@ -80,8 +80,6 @@ describe('run', () => {
   test.for([
     ['as it is', WORKFLOW],
     ['with a BOM and CRLF', `\uFEFF${WORKFLOW.replaceAll('\n', '\r\n')}`],
-    ['in UTF-16 LE', Buffer.from(`\uFEFF${WORKFLOW}`, 'utf16le')],
-    ['in UTF-16 BE with no BOM', Buffer.from(WORKFLOW, 'utf16le').swap16()],
     ['among other documents', `---\nkind: ConfigMap\n---\n${WORKFLOW}---\n`],
   ])('reads a file %s', async ([, content], t) => {
     expect((await run(t, content, '--template', 'say')).result.outputs.result).toBe(
@@ -261,11 +259,8 @@ describe('run', () => {
     [WORKFLOW, ['--template', 'say', '--deadline', '30'], '--deadline: "30" is not a duration'],
     ['container:\n  command: [a\n  image: b\n', [], 'step.yaml: line 2, column'],
     ['container:\n  command: echo hi\n', [], 'step.yaml: container.command must be a list'],
-    [
-      Buffer.from('name: a\n# caf\xe9\n', 'latin1'),
-      [],
-      'step.yaml: line 2: the text is neither UTF-8 nor UTF-16',
-    ],
+    [Buffer.from('name: a\n# caf\xe9\n', 'latin1'), [], 'step.yaml is not UTF-8 text'],
+    [Buffer.from(`\uFEFF${WORKFLOW}`, 'utf16le'), [], 'step.yaml is not UTF-8 text'],
     ['', [], 'step.yaml holds no template'],
     [
       'kind: Workfow',
