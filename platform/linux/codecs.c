@@ -1,5 +1,5 @@
-/* libdeflate and ISA-L as an addon of Node. src/base/codecs.ts describes each function.
- * Packing and unpacking are done on Node's threads. */
+/* libdeflate, ISA-L and md5.c as an addon of Node. src/base/codecs.ts describes each function.
+ * Packing, unpacking and MD5 are done on Node's threads. */
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
@@ -7,12 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "md5.h"
+
 enum { INPUT, OUTPUT, STATE, BUFFERS };
 enum { FAILED = -1, UNFINISHED, FINISHED };
 /* What `leave_open` may add to a stream. */
 enum { ENDING_BYTES = 6 };
 /* Each block takes time, and a step could send empty ones. libdeflate's hold 5,000 bytes or more. */
 enum { MOST_BLOCKS = 1024 };
+
+typedef struct {
+  uint8_t *bytes;
+  size_t size;
+} Span;
 
 typedef struct {
   uint8_t *bytes[BUFFERS];
@@ -23,6 +30,8 @@ typedef struct {
   uint32_t taken, made;
   napi_deferred promise;
   napi_async_work work;
+  /* For MD5: each lane's state and then its pieces, and a span with no bytes after each lane. */
+  Span spans[];
 } Job;
 
 typedef struct {
@@ -107,6 +116,36 @@ static void run_gunzip(napi_env env, void *data) {
   job->made = job->size[OUTPUT] - state->avail_out;
 }
 
+/* Each turn goes to the end of the shortest piece, in all lanes that have any left. */
+static void run_md5(napi_env env, void *data) {
+  Job *job = data;
+  Span *state[MD5_LANES], *piece[MD5_LANES];
+  int count = 0;
+  for (Span *span = job->spans; span->bytes != NULL; span++, count++) {
+    state[count] = span++;
+    for (piece[count] = span; span->bytes != NULL;) span++;
+  }
+  while (count > 0) {
+    uint32_t states[MD5_LANES][4] = {0};
+    const uint8_t *bytes[MD5_LANES];
+    size_t size = SIZE_MAX;
+    for (int lane = 0; lane < count; lane++) {
+      memcpy(states[lane], state[lane]->bytes, sizeof *states);
+      bytes[lane] = piece[lane]->bytes;
+      if (piece[lane]->size < size) size = piece[lane]->size;
+    }
+    md5_add(count, states, bytes, size);
+    for (int lane = count - 1; lane >= 0; lane--) {
+      memcpy(state[lane]->bytes, states[lane], sizeof *states);
+      piece[lane]->bytes += size;
+      if ((piece[lane]->size -= size) > 0 || (++piece[lane])->bytes != NULL) continue;
+      count--;
+      state[lane] = state[count], piece[lane] = piece[count];
+    }
+  }
+  job->outcome = FINISHED;
+}
+
 static void set_number(napi_env env, napi_value object, const char *name, double number) {
   napi_value value;
   napi_create_double(env, number, &value);
@@ -128,9 +167,18 @@ static void settle(napi_env env, napi_status status, void *data) {
   free(job);
 }
 
+static napi_value queue(napi_env env, Job *job, napi_async_execute_callback run) {
+  napi_value promise, name;
+  napi_create_promise(env, &job->promise, &promise);
+  napi_create_string_utf8(env, "codec", NAPI_AUTO_LENGTH, &name);
+  napi_create_async_work(env, NULL, name, run, settle, job, &job->work);
+  napi_queue_async_work(env, job->work);
+  return promise;
+}
+
 /* The arguments are the input, the output, and perhaps a level or a state. */
 static napi_value start(napi_env env, napi_callback_info call) {
-  napi_value arguments[BUFFERS], promise, name;
+  napi_value arguments[BUFFERS];
   size_t count = BUFFERS;
   void *run;
   Job *job = calloc(1, sizeof *job);
@@ -142,11 +190,40 @@ static napi_value start(napi_env env, napi_callback_info call) {
     napi_get_buffer_info(env, arguments[at], (void **)&job->bytes[at], &job->size[at]);
     napi_create_reference(env, arguments[at], 1, &job->held[at]);
   }
-  napi_create_promise(env, &job->promise, &promise);
-  napi_create_string_utf8(env, "codec", NAPI_AUTO_LENGTH, &name);
-  napi_create_async_work(env, NULL, name, (napi_async_execute_callback)run, settle, job, &job->work);
-  napi_queue_async_work(env, job->work);
-  return promise;
+  return queue(env, job, (napi_async_execute_callback)run);
+}
+
+/* Gives how many spans the lanes need, or 0 if they are not as described. Fills `spans` if given. */
+static size_t read_lanes(napi_env env, napi_value lanes, Span *spans) {
+  uint32_t count, length;
+  size_t used = 0;
+  napi_value lane, buffer;
+  if (napi_get_array_length(env, lanes, &count) != napi_ok || count > MD5_LANES) return 0;
+  for (uint32_t index = 0; index < count; index++, used++) {
+    napi_get_element(env, lanes, index, &lane);
+    if (napi_get_array_length(env, lane, &length) != napi_ok || length < 2) return 0;
+    for (uint32_t at = 0; at < length; at++, used++) {
+      Span span;
+      napi_get_element(env, lane, at, &buffer);
+      if (napi_get_buffer_info(env, buffer, (void **)&span.bytes, &span.size) != napi_ok) return 0;
+      if (at == 0 ? span.size != 16 : span.size == 0 || span.size % MD5_BLOCK != 0) return 0;
+      if (spans != NULL) spans[used] = span;
+    }
+  }
+  return used + 1;
+}
+
+static napi_value start_md5(napi_env env, napi_callback_info call) {
+  napi_value lanes;
+  size_t count = 1;
+  napi_get_cb_info(env, call, &count, &lanes, NULL, NULL);
+  size_t spans = read_lanes(env, lanes, NULL);
+  if (spans == 0) return napi_throw_type_error(env, NULL, "a lane needs a state and whole blocks"), NULL;
+  Job *job = calloc(1, sizeof *job + spans * sizeof(Span));
+  if (job == NULL) return napi_throw_error(env, NULL, "out of memory"), NULL;
+  read_lanes(env, lanes, job->spans);
+  napi_create_reference(env, lanes, 1, &job->held[INPUT]);
+  return queue(env, job, run_md5);
 }
 
 static uint32_t crc32c(uint32_t sum, const uint8_t *bytes, uint64_t size) {
@@ -173,11 +250,13 @@ NAPI_MODULE_INIT() {
       {.utf8name = "deflate", .method = start, .data = run_deflate},
       {.utf8name = "reopen", .method = start, .data = run_reopen},
       {.utf8name = "gunzip", .method = start, .data = run_gunzip},
+      {.utf8name = "md5", .method = start_md5},
       {.utf8name = "crc32", .method = add_to_sum, .data = crc32_gzip_refl},
       {.utf8name = "crc32c", .method = add_to_sum, .data = crc32c},
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   set_number(env, exports, "endingBytes", ENDING_BYTES);
+  set_number(env, exports, "md5Lanes", MD5_LANES);
   set_number(env, exports, "stateBytes", sizeof(struct inflate_state));
   return exports;
 }

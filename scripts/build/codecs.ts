@@ -22,7 +22,7 @@ export function buildCodecs(arch: Arch): string {
     ...system,
     '-I',
     join(dirname(dirname(process.execPath)), 'include', 'node'),
-    join(PROJECT, 'platform/linux/codecs.c'),
+    ...['codecs.c', 'md5.c'].map((name) => join(PROJECT, 'platform/linux', name)),
     ...'-ldeflate -lisal -o'.split(' '),
     draft,
   ]);

@@ -69,18 +69,21 @@ export async function* readTar(source: Bytes): AsyncIterable<Item> {
       throw new Error('the tar archive is cut short, or its writer never closed it');
     }
     const header = await reader.exactly(BLOCK_BYTES);
-    if (header.equals(EMPTY_BLOCK)) return await checkEnd(reader);
+    if (header[0] === 0 && header.equals(EMPTY_BLOCK)) return await checkEnd(reader);
     if (!isHeader(header)) {
       const at = reader.position - BLOCK_BYTES;
       throw new Error(at === 0 ? 'it is not a tar archive' : `bad tar header at byte ${at}`);
     }
-    const type = header.toString('latin1', FIELDS.type.at, FIELDS.type.at + 1);
+    const type = String.fromCharCode(header[FIELDS.type.at] ?? 0);
     if (EXTENSIONS.includes(type)) {
       await readExtension(reader, header, type, overrides);
       continue;
     }
     const stored = itemOf(reader, header, type, overrides);
-    const { item, start } = await withHoles(stored, reader, header, type, overrides);
+    const { item, start } =
+      type === 'S' || overrides.size > 0
+        ? await withHoles(stored, reader, header, type, overrides)
+        : { item: stored, start: reader.position };
     const end = start + stored.size + paddingOf(stored.size);
     yield item;
     await reader.skipTo(end);
@@ -158,14 +161,16 @@ async function withHoles(
 }
 
 function itemOf(reader: ByteReader, header: Buffer, type: string, overrides: Overrides): Item {
-  const textAt = ({ at, size }: Field): Buffer => upToNul(header.subarray(at, at + size));
+  const textAt = ({ at, size }: Field): Buffer => upToNul(header, at, at + size);
   const number = (keyword: string, field: Field): number =>
     overrides.has(keyword) ? Number(overrides.get(keyword)?.toString()) : numberAt(header, field);
-  const isUstar = header.toString('latin1', FIELDS.magic.at, FIELDS.version.at) === USTAR;
+  const hasPrefix =
+    header[FIELDS.prefix.at] !== 0 &&
+    header.toString('latin1', FIELDS.magic.at, FIELDS.version.at) === USTAR;
   const name =
     overrides.get('GNU.sparse.name') ??
     overrides.get('path') ??
-    join(isUstar ? textAt(FIELDS.prefix) : NOTHING, textAt(FIELDS.name));
+    join(hasPrefix ? textAt(FIELDS.prefix) : NOTHING, textAt(FIELDS.name));
   const size = WITHOUT_CONTENT.includes(type) ? 0 : number('size', FIELDS.size);
   if (!Number.isSafeInteger(size) || size < 0) throw failureAt(name, 'has a corrupt size');
   const kind = KINDS[type] ?? 'other';
@@ -189,7 +194,8 @@ function firstNameOf(overrides: Overrides): Buffer {
   return comment?.indexOf(SAME_FILE) === 0 ? comment.subarray(SAME_FILE.length) : NOTHING;
 }
 
-function upToNul(bytes: Buffer): Buffer {
-  const end = bytes.indexOf(0);
-  return end < 0 ? bytes : bytes.subarray(0, end);
+function upToNul(bytes: Buffer, start = 0, limit = bytes.length): Buffer {
+  let end = start;
+  while (end < limit && bytes[end] !== 0) end++;
+  return bytes.subarray(start, end);
 }

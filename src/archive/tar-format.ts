@@ -22,6 +22,8 @@ export const FIELDS = {
 } satisfies Record<string, Field>;
 
 export const USTAR = 'ustar\0';
+const SPACE = 0x20;
+const ZERO = 0x30;
 
 /**
  * Argo's own executor drops hard link entries. So each name of a file is written in full, and the
@@ -36,10 +38,9 @@ export function paddingOf(size: number): number {
 /** Its own field counts as spaces. */
 export function checksumOf(header: Buffer): number {
   const { at, size } = FIELDS.checksum;
-  let sum = 0;
-  for (let index = 0; index < BLOCK_BYTES; index++) {
-    sum += index >= at && index < at + size ? 32 : (header[index] ?? 0);
-  }
+  let sum = size * SPACE;
+  for (let index = 0; index < at; index++) sum += header[index] ?? 0;
+  for (let index = at + size; index < BLOCK_BYTES; index++) sum += header[index] ?? 0;
   return sum;
 }
 
@@ -48,6 +49,14 @@ export function numberAt(header: Buffer, { at, size }: Field): number {
   const first = header[at] ?? 0;
   if (first === 0xff) return Number(header.readBigInt64BE(at + size - 8));
   if (first === 0x80) return Number(BigInt.asUintN(56, header.readBigUInt64BE(at + size - 8)));
-  const digits = header.toString('latin1', at, at + size).replaceAll('\0', ' ');
-  return /^ *[0-7]* *$/.test(digits) ? parseInt(digits, 8) || 0 : NaN;
+  // Octal digits, with any spaces and NULs around them.
+  let [value, digitsEnd] = [0, 0];
+  for (let index = at; index < at + size; index++) {
+    const byte = header[index] ?? 0;
+    if (byte === 0 || byte === SPACE) continue;
+    if (byte < ZERO || byte > ZERO + 7 || (digitsEnd > 0 && digitsEnd < index)) return NaN;
+    value = value * 8 + byte - ZERO;
+    digitsEnd = index + 1;
+  }
+  return value;
 }

@@ -1,6 +1,7 @@
 import {
   closeSync,
   fchmodSync,
+  fstatSync,
   ftruncateSync,
   futimesSync,
   linkSync,
@@ -43,6 +44,9 @@ const MOST_LINKS = 40;
 const MOST_PINNED = 8;
 /** On Windows a name with one of these, or one that ends in a dot or a space, means another file. */
 const WINDOWS_SYNTAX = /[\\:]|[. ]$/;
+/** A part that is empty, `.` or `..`, or a NUL. Most names have none. */
+// oxlint-disable-next-line no-control-regex
+const NEEDS_CARE = /(^|\/)\.{0,2}(\/|$)|\0/;
 
 /** Unpacks into `root`, which must not exist yet. */
 export async function unpack(
@@ -73,6 +77,8 @@ export class NewTree implements Disposable {
   private readonly access: Access;
   private readonly folders = new Map<Name, Deferred>();
   private readonly symlinks = new Map<Name, { target: string; modified: number }>();
+  /** Whether a file that is made with a mode comes out with just that mode. */
+  private readonly keptModes = new Map<number, boolean>();
   /** The folder last entered, after some of those that it is in. */
   private readonly entered: { name: Name; folder: Pinned }[] = [];
 
@@ -175,11 +181,18 @@ export class NewTree implements Disposable {
       await (item.regions
         ? writeRegions(fd, item.content, item.regions)
         : writeToOpen(fd, item.content));
-      if (item.mode !== NO_MODE) ifSupported(() => fchmodSync(fd, mode));
-      setTime(item.modified, (...times) => futimesSync(fd, ...times));
+      if (item.mode !== NO_MODE) this.setFileMode(fd, mode);
+      setTime(item.modified, (accessed, modified) => futimesSync(fd, accessed, modified));
     } finally {
       closeSync(fd);
     }
+  }
+
+  /** The umask and a default ACL are the same all through a new tree, so one file shows what they do. */
+  private setFileMode(fd: number, mode: number): void {
+    const isKept = this.keptModes.get(mode) ?? (fstatSync(fd).mode & 0o7777) === mode;
+    this.keptModes.set(mode, isKept);
+    if (!isKept) ifSupported(() => fchmodSync(fd, mode));
   }
 
   private addHardLink(name: Name, link: Buffer): void {
@@ -237,6 +250,8 @@ export class NewTree implements Disposable {
   /** Makes the folder if need be. It stays pinned until another is entered. */
   private enter(name: Name): Pinned {
     const { entered } = this;
+    const last = entered.at(-1);
+    if (last?.name === name) return last.folder;
     const kept = entered.findLastIndex((each) => `${name}/`.startsWith(`${each.name}/`));
     for (const { folder } of entered.splice(kept + 1)) folder[Symbol.dispose]();
     const nearest = entered.at(-1) ?? { name: '', folder: this.root };
@@ -265,7 +280,9 @@ export class NewTree implements Disposable {
 
 /** A leading `/` is dropped, as tar does. */
 function checkName(raw: Buffer): Name {
-  const parts = raw.toString('latin1').split('/');
+  const text = raw.toString('latin1');
+  if (sep === '/' && !NEEDS_CARE.test(text)) return text;
+  const parts = text.split('/');
   const kept = parts.filter((part) => part !== '' && part !== '.');
   if (kept.includes('..')) throw failureAt(raw, 'would be written outside the destination');
   if (raw.includes(0) || (sep !== '/' && kept.some((part) => WINDOWS_SYNTAX.test(part)))) {
@@ -286,7 +303,8 @@ function bytesOf(name: Name): Buffer {
   return Buffer.from(name, 'latin1');
 }
 
-/** As a Date, because Node takes a negative number for "now". */
-function setTime(seconds: number, set: (accessed: Date, modified: Date) => void): void {
-  if (Math.abs(seconds) < 1e12) ifSupported(() => set(new Date(), new Date(seconds * 1000)));
+/** A time before 1970 goes as a Date, because Node takes a negative number for "now". */
+function setTime(seconds: number, set: (accessed: number, modified: number | Date) => void): void {
+  if (!(Math.abs(seconds) < 1e12)) return;
+  ifSupported(() => set(Date.now() / 1000, seconds < 0 ? new Date(seconds * 1000) : seconds));
 }

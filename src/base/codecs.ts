@@ -31,6 +31,12 @@ export interface Codecs {
   gunzip: (input: Buffer, output: Buffer, state: Buffer) => Promise<Work>;
   /** A member's state starts as this many zeros. */
   stateBytes: number;
+  /**
+   * Goes on with up to `md5Lanes` sums at once. A lane is a state of 16 bytes, and then pieces of
+   * whole 64-byte blocks. Padding is the caller's.
+   */
+  md5: (lanes: Buffer[][]) => Promise<Work>;
+  md5Lanes: number;
   crc32: AddToCrc;
   crc32c: AddToCrc;
 }

@@ -1,3 +1,4 @@
+import type { LookupAddress } from 'node:dns';
 import { connect, isIP } from 'node:net';
 import type { Socket, TcpNetConnectOpts } from 'node:net';
 import { hostOf, portOf } from './url.ts';
@@ -11,6 +12,11 @@ export const PROBE_AFTER_MS = 30_000;
 /** These say only that the pod lacks the address's family. */
 const WRONG_FAMILY = /ENETUNREACH|EADDRNOTAVAIL|EAFNOSUPPORT/;
 
+/** For each host and address, the connections that are open or on their way, and those that failed. */
+const loads = new Map<string, number>();
+/** A burst of connections asks the resolver once. */
+const lookups = new Map<string, Promise<LookupAddress[]>>();
+
 /**
  * A TCP connection to whichever of the host's addresses answers first. Node's own choice drops an
  * attempt when it starts the next, and so never reaches a far host from a pod with one family.
@@ -19,7 +25,13 @@ export async function dial(
   url: URL,
   open: (options: TcpNetConnectOpts) => Socket = connect,
 ): Promise<Socket> {
-  const untried = await addressesOf(hostOf(url));
+  const loadOf = (address: string): number => loads.get(`${url.host} ${address}`) ?? 0;
+  const addLoad = (address: string, count: number): void => {
+    const [key, load] = [`${url.host} ${address}`, loadOf(address) + count];
+    if (load === 0) loads.delete(key);
+    else loads.set(key, load);
+  };
+  const untried = inTurn(await addressesOf(hostOf(url)), loadOf);
   const { promise, resolve, reject } = Promise.withResolvers<Socket>();
   const pending = new Set<Socket>();
   let failure: Error | undefined;
@@ -36,8 +48,10 @@ export async function dial(
       tryNext();
     };
     pending.add(socket);
+    addLoad(host, 1);
     socket.once('error', failed).once('connect', () => {
       pending.delete(socket);
+      socket.once('close', () => addLoad(host, -1));
       resolve(socket.off('error', failed).setKeepAlive(true, PROBE_AFTER_MS));
     });
     stagger = setTimeout(tryNext, HEAD_START_MS);
@@ -57,11 +71,25 @@ export async function dial(
   }
 }
 
-/** In the resolver's order, but with the other family's first address second. */
-async function addressesOf(host: string): Promise<string[]> {
-  if (isIP(host)) return [host];
-  const found = await process.getBuiltinModule('node:dns/promises').lookup(host, { all: true });
-  const other = found.findIndex(({ family }) => family !== found[0]?.family);
-  if (other > 1) found.splice(1, 0, ...found.splice(other, 1));
-  return found.map(({ address }) => address);
+async function addressesOf(host: string): Promise<LookupAddress[]> {
+  if (isIP(host)) return [{ address: host, family: isIP(host) }];
+  const lookup =
+    lookups.get(host) ??
+    process
+      .getBuiltinModule('node:dns/promises')
+      .lookup(host, { all: true })
+      .finally(() => lookups.delete(host));
+  lookups.set(host, lookup);
+  return lookup;
+}
+
+/** The resolver's first family leads, and the other's best is second. In each, the least used is first. */
+function inTurn(found: LookupAddress[], loadOf: (address: string) => number): string[] {
+  const ofFamily = (isFirst: boolean): string[] =>
+    found
+      .filter(({ family }) => (family === found[0]?.family) === isFirst)
+      .map(({ address }) => address)
+      .sort((one, other) => loadOf(one) - loadOf(other));
+  const [first, second] = [ofFamily(true), ofFamily(false)];
+  return [...first.splice(0, 1), ...second.splice(0, 1), ...first, ...second];
 }

@@ -46,7 +46,11 @@ export class Exchange {
       this.isSending = false;
       answer.resolve(response.on('close', () => outgoing.destroy()));
     });
-    outgoing.on('socket', (socket) => (this.connection = connectionOf(socket, outgoing)));
+    outgoing.on('socket', (socket) => {
+      this.connection = connectionOf(socket, outgoing);
+      // The pool's timer is for idle connections, and would be set anew for each TLS record.
+      socket.setTimeout(0);
+    });
     outgoing.on('close', () => {
       this.untilClosed.dispose();
       if (!early) answer.reject(new Error('EOF'));
@@ -146,7 +150,7 @@ export class Exchange {
       for await (const chunk of apart(response)) {
         isWaiting = false;
         yield chunk;
-        noteGarbage(Math.min(chunk.length, MOST_GARBAGE_BYTES));
+        if (chunk.length <= MOST_GARBAGE_BYTES) noteGarbage(chunk.length);
         release(chunk);
         isWaiting = true;
         timer.refresh();

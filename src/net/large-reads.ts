@@ -1,6 +1,7 @@
 import type { OnReadOpts, Socket } from 'node:net';
 
-const READ_BYTES = 1024 * 1024;
+/** Smaller reads cost more calls, and larger ones drop out of the processor's cache between copies. */
+const READ_BYTES = 512 * 1024;
 
 let buffer: Buffer | undefined;
 

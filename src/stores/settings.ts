@@ -32,7 +32,7 @@ export function readStoreSettings(env: Environment, log: Log): StoreSettings {
     retryMs: readTimeoutMs(env, 'store-retry-timeout'),
     network: readNetworkSettings(env),
     s3PartSize: partMib && partMib * 2 ** 20,
-    s3Parallelism: tuning('ARTIFACT_S3_UPLOAD_THREADS', 1, Infinity) ?? 8,
+    s3Parallelism: tuning('ARTIFACT_S3_UPLOAD_THREADS', 1, Infinity) ?? Infinity,
     verifiesDownloads: isSwitchedOn(env, 'store-verify-downloads'),
     gcsEmulator: env('STORAGE_EMULATOR_HOST'),
   };

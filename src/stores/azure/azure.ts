@@ -82,7 +82,7 @@ export function openAzure(location: AzureLocation, context: StoreContext): Drive
       // Whoever commits a blob drops the blocks that others have sent for it. One request has none.
       threshold: 256 * MIB,
       maxParts: 50_000,
-      parallelism: 8,
+      parallelism: Infinity,
       begin: async (key, _size, options) => beginBlocks(session, key, options),
       extend: (key, size, options) => extendBlocks(session, key, size, options),
     },

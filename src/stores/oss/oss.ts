@@ -47,7 +47,7 @@ export function openOss(location: OssLocation, context: StoreContext): Driver {
       return {};
     },
     accessHeaders: () => ({}),
-    limits: { partSize: 5 * MIB, maxParts: 10_000, parallelism: 8 },
+    limits: { partSize: 5 * MIB, maxParts: 10_000, parallelism: Infinity },
     partsOptionalUpTo: 5120 * MIB,
     // A retention policy holds from the moment that it is made.
     canReplace: async () =>

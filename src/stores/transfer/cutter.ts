@@ -34,7 +34,11 @@ export class Cutter implements AsyncDisposable {
   }
 
   /** Unless it is one part of many, a piece never takes more memory than the usual budget. */
-  async cut(size: number, isPart: boolean): Promise<Part> {
+  async cut(
+    size: number,
+    isPart: boolean,
+    reservePart = (bytes: number) => this.transfer.budget.reservePart(bytes),
+  ): Promise<Part> {
     const { budget, context } = this.transfer;
     // A source that hasn't begun holds no memory.
     await this.hasMore();
@@ -45,7 +49,7 @@ export class Cutter implements AsyncDisposable {
     const most =
       size <= room ? size : Math.max(likely <= room ? likely : 0, Math.floor(budget.size / 4));
     const reserved = Math.min(most, likely);
-    const share = await (isPart ? budget.reservePart(reserved) : budget.reserve(reserved));
+    const share = await (isPart ? reservePart(reserved) : budget.reserve(reserved));
     const part = new Part(budget, share, { reserved, most, folder: context.paths.temporary });
     try {
       await this.fill(part, size);

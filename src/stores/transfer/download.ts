@@ -1,54 +1,96 @@
 import { TaskGroup } from '../../base/task-group.ts';
+import type { Checksum } from '../checksum.ts';
 import { startHasher } from '../checksum.ts';
 import type { Hasher, PieceSum } from '../crc.ts';
 import { isCrc, joinCrcs } from '../crc.ts';
-import { RANGE } from './read-ahead.ts';
+import { partEnds, startLanes } from './md5-lanes.ts';
+import { MOST_CONNECTIONS, USUAL_CONNECTIONS } from './ramp.ts';
+import { RANGE, RangeReader } from './read-ahead.ts';
 import type { Source } from './source.ts';
 import type { Transfer } from './transfer.ts';
 
-const MIB = 2 ** 20;
-const LARGEST_RANGE = 64 * MIB;
-const CONNECTIONS = 8;
-/** What the kernel and Node hold for one busy connection. */
-const CONNECTION_BYTES = 4 * MIB;
-
-/** Only a CRC can be put together from those of ranges. Any other sum needs the bytes in order. */
+/** A CRC can be put together from those of any ranges, and a sum of parts from those of the parts. */
 export function canTakeAnyOrder({ driver }: Transfer, { size = 0, checksum }: Source): boolean {
-  const isJoinable = !checksum || (isCrc(checksum.algorithm) && !checksum.partCount);
+  const isJoinable = !checksum || isWholeCrc(checksum) || isOfParts(checksum);
   return driver.hasRanges && size > RANGE && isJoinable;
 }
 
-/** Hands on the chunks of many ranges as they arrive, so nothing waits in memory. Checks the whole. */
+function isWholeCrc({ algorithm, partCount }: Checksum): boolean {
+  return isCrc(algorithm) && !partCount;
+}
+
+function isOfParts({ partCount = 0, mayBeOfBytes }: Checksum): boolean {
+  return partCount > 1 && !mayBeOfBytes;
+}
+
+/** Hands on the chunks of many pieces as they arrive, so nothing waits in memory. Checks the whole. */
 export async function downloadRanges(
-  { context, budget }: Transfer,
+  transfer: Transfer,
   source: Source,
   land: (chunk: Buffer, position: number) => void,
 ): Promise<void> {
-  const { size = 0 } = source;
-  const step = Math.min(Math.max(Math.ceil(size / CONNECTIONS), RANGE), LARGEST_RANGE);
+  const { size = 0, checksum } = source;
+  const ends = checksum && isOfParts(checksum) ? partEnds(checksum, size) : undefined;
+  const reader = new RangeReader(
+    transfer,
+    source,
+    Math.min(ends?.length ?? Infinity, USUAL_CONNECTIONS),
+  );
+  const { ramp } = reader;
+  // Parts that are too few for the connections are each read over several.
+  const widthOfPiece = (): number => (ends ? Math.ceil(ramp.width / ends.length) : 1);
   const sums: PieceSum[] = [];
   using shares = new DisposableStack();
-  await using group = new TaskGroup(CONNECTIONS, context.signal);
-  let next = 0;
-  const work = async (): Promise<void> => {
-    while (next < size) {
-      const start = next;
-      next = Math.min(start + step, size);
-      let position = start;
-      let hasher: Hasher | undefined;
-      for await (const chunk of source.range(start, next, group.signal)) {
-        if (source.checksum) (hasher ??= await startHasher(source.checksum)).update(chunk);
-        land(chunk, position);
-        position += chunk.length;
-      }
-      if (hasher) sums[start / step] = { value: hasher.digest(), size: position - start };
+  using lanes = startLanes(transfer.budget, source, 'side by side');
+  await using group = new TaskGroup(MOST_CONNECTIONS, transfer.context.signal);
+
+  const fetch = async (index: number, start: number, end: number): Promise<void> => {
+    using _running = ramp.enter();
+    let position = start;
+    let hasher: Hasher | undefined;
+    for await (const chunk of reader.read(start, end, widthOfPiece, group.signal)) {
+      if (lanes) await lanes.add(chunk, position);
+      else (hasher ??= await startPiece(source))?.update(chunk);
+      land(chunk, position);
+      position += chunk.length;
     }
+    if (!lanes) hasher ??= await startPiece(source);
+    if (hasher) sums[index] = { value: hasher.digest(), size: end - start };
   };
-  await group.start(work);
-  for (let count = 1; count < CONNECTIONS && next < size; count++) {
-    if (shares.use(budget.tryReserve(CONNECTION_BYTES))) await group.start(work);
+
+  let affordable = 1;
+  for (let index = 0, start = 0; ends ? index < ends.length : start < size; index++) {
+    while (ramp.running >= Math.min(ramp.width, affordable)) {
+      if (affordable < ramp.width && shares.use(reader.tryReserve())) affordable++;
+      else await ramp.changed();
+    }
+    const even = Math.ceil((size - start) / ramp.width / RANGE) * RANGE;
+    const step = source.ignoresRanges ? Infinity : Math.min(reader.stretch, even);
+    const [from, to] = [start, ends?.[index] ?? Math.min(start + step, size)];
+    await group.start(() => fetch(index, from, to));
+    start = to;
   }
   await group.finish();
-  const algorithm = source.checksum?.algorithm;
-  if (algorithm && isCrc(algorithm)) source.verify(joinCrcs(algorithm, sums));
+  const digest = await (lanes?.digest() ?? join(source, sums, ends !== undefined));
+  if (digest) source.verify(digest);
+}
+
+/** A listing may lack the checksum that the first answer then brings. */
+async function startPiece({ checksum }: Source): Promise<Hasher | undefined> {
+  return checksum && startHasher({ algorithm: checksum.algorithm });
+}
+
+async function join(
+  source: Source,
+  sums: PieceSum[],
+  areParts: boolean,
+): Promise<Buffer | undefined> {
+  const { checksum } = source;
+  if (!checksum) return undefined;
+  const { algorithm } = checksum;
+  if (!areParts)
+    return isCrc(algorithm) && !checksum.partCount ? joinCrcs(algorithm, sums) : undefined;
+  const whole = await startHasher({ algorithm });
+  for (const { value } of sums) whole.update(value);
+  return whole.digest();
 }

@@ -7,14 +7,12 @@ import type { Hasher } from '../crc.ts';
 import type { ObjectContent, StoredObject } from '../store.ts';
 import { decode } from './decode.ts';
 import { canTakeAnyOrder, downloadRanges } from './download.ts';
+import { startLanes } from './md5-lanes.ts';
 import { persist, TRIES_AFTER_DAMAGE } from './persist.ts';
-import { RANGE, readInOrder } from './read-ahead.ts';
+import { PEEKED_BYTES, RANGE, readInOrder } from './read-ahead.ts';
 import { Readings } from './readings.ts';
 import { ContentError, Source } from './source.ts';
 import type { Transfer } from './transfer.ts';
-
-/** More than any reader looks at before it decides to download instead. */
-const PEEKED_BYTES = 256 * 1024;
 
 /** Runs `use` until it has had the right bytes, and gives what it gave then. */
 export function load<T>(
@@ -91,12 +89,17 @@ export async function* read(transfer: Transfer, object: StoredObject): AsyncGene
 
 /** The bytes in order. Damage is an error after the last of them. */
 async function* readChecked(transfer: Transfer, source: Source): AsyncGenerator<Buffer> {
+  using lanes = startLanes(transfer.budget, source, 'in order');
   let hasher: Hasher | undefined;
+  let position = 0;
   for await (const chunk of readInOrder(transfer, source)) {
-    if (source.checksum) (hasher ??= await startHasher(source.checksum)).update(chunk);
+    if (lanes) await lanes.add(chunk, position);
+    else if (source.checksum) (hasher ??= await startHasher(source.checksum)).update(chunk);
+    position += chunk.length;
     yield chunk;
   }
-  if (source.checksum) source.verify((hasher ?? (await startHasher(source.checksum))).digest());
+  if (!source.checksum) return;
+  source.verify(await (lanes ?? hasher ?? (await startHasher(source.checksum))).digest());
 }
 
 async function loadOnce<T>(

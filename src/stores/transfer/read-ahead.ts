@@ -1,120 +1,144 @@
 import { setMaxListeners } from 'node:events';
 import type { Budget } from './budget.ts';
 import { BLOCK_SIZE } from './budget.ts';
+import { MOST_CONNECTIONS, Ramp, USUAL_CONNECTIONS } from './ramp.ts';
 import type { Source } from './source.ts';
 import type { Transfer } from './transfer.ts';
 
 const MIB = 2 ** 20;
 /** An object up to this size comes in one request. */
 export const RANGE = 4 * MIB;
+/** More than any reader looks at before it decides to download instead. */
+export const PEEKED_BYTES = 256 * 1024;
+/** A request should last about so long: its round trip then counts little, and so does a straggler. */
+const STRETCH_MS = 500;
 const LONGEST_STRETCH = 128 * MIB;
-const RANGES_AHEAD = 8;
-/** Above this, in bytes a millisecond of waiting, more connections gain nothing. */
-const FAST = (150 * MIB) / 1000;
 
 /** An object's bytes in order, over one connection while that is fast, and else over many. */
 export function readInOrder(transfer: Transfer, source: Source): AsyncGenerator<Buffer> {
   const { size = 0 } = source;
-  const isLarge = transfer.driver.hasRanges && size > RANGE;
-  return isLarge ? readLarge(transfer, source, size) : source.range(0);
+  if (!transfer.driver.hasRanges || size <= RANGE) return source.range(0);
+  const reader = new RangeReader(transfer, source, 1);
+  return reader.read(0, size, () => reader.ramp.width, transfer.context.signal);
 }
 
-async function* readLarge(
-  transfer: Transfer,
-  source: Source,
-  size: number,
-): AsyncGenerator<Buffer> {
-  let start = 0;
-  for (let stretch = RANGE; start < size; stretch = Math.min(stretch * 4, LONGEST_STRETCH)) {
-    const end = Math.min(start + stretch, size);
-    let waited = 0;
-    let since = idleMs();
-    for await (const chunk of source.range(start, end)) {
-      waited += idleMs() - since;
-      yield chunk;
-      since = idleMs();
-    }
-    const isFast = (end - start) / waited > FAST;
-    start = end;
-    if (isFast) continue;
-    // The first answer may have been slow by chance, so one connection gets another try.
-    const until = start === RANGE ? Math.min(start + RANGES_AHEAD * RANGE, size) : size;
-    yield* readAhead(transfer, source, start, until);
-    start = until;
-    stretch = RANGE / 2;
+/** Reads stretches of one large object, and learns from them how fast its store is. */
+export class RangeReader {
+  readonly ramp: Ramp;
+  private readonly budget: Budget;
+  private readonly source: Source;
+  private timedStretch = RANGE;
+
+  constructor({ budget }: Transfer, source: Source, connections: number) {
+    const settings = { first: connections, most: MOST_CONNECTIONS, grain: BLOCK_SIZE };
+    this.ramp = new Ramp({ ...settings, isLive: true });
+    this.budget = budget;
+    this.source = source;
   }
-}
 
-/** A clock that stands still while we work: more connections don't make decrypting any quicker. */
-function idleMs(): number {
-  return performance.eventLoopUtilization().idle;
-}
+  /** How much to ask for at once. */
+  get stretch(): number {
+    return this.source.ignoresRanges ? Infinity : this.timedStretch;
+  }
 
-async function* readAhead(
-  { context, budget }: Transfer,
-  source: Source,
-  from: number,
-  size: number,
-): AsyncGenerator<Buffer> {
-  const stop = new AbortController();
-  const signal = AbortSignal.any([context.signal, stop.signal]);
-  setMaxListeners(0, signal);
-  const queue: Prefetch[] = [];
-  let next = from;
-  const claim = (): [number, number] => [next, (next = Math.min(next + RANGE, size))];
-  try {
-    while (next < size || queue.length > 0) {
-      // Never waits for the budget: its holders may be waiting for this reader.
-      while (next < size && queue.length < RANGES_AHEAD) {
-        const share = budget.tryReserve(RANGE);
-        if (!share) break;
-        queue.push(prefetch(stop, budget, share, source.range(...claim(), signal)));
+  /**
+   * The memory of one more connection: a range in blocks, or what the kernel and Node hold for it.
+   * Never waits for the budget, whose holders may be waiting for this reader.
+   */
+  tryReserve(): Disposable | undefined {
+    const { budget } = this;
+    const isWide = this.ramp.width > USUAL_CONNECTIONS;
+    return (isWide ? budget.tryBorrow(RANGE) : undefined) ?? budget.tryReserve(RANGE);
+  }
+
+  /** The bytes from `from` up to `to`, in order, over as many connections as `width` says. */
+  async *read(
+    from: number,
+    to: number,
+    width: () => number,
+    outer: AbortSignal,
+  ): AsyncGenerator<Buffer> {
+    const { ramp, source } = this;
+    const stop = new AbortController();
+    const signal = AbortSignal.any([outer, stop.signal]);
+    setMaxListeners(0, signal);
+    const queue: Prefetch[] = [];
+    let [next, position, direct] = [from, from, 0];
+    const claim = (size: number): AsyncGenerator<Buffer> =>
+      source.range(next, (next = Math.min(next + size, to)), signal);
+    const isWide = (): boolean => width() > 1 && !source.ignoresRanges;
+    const topUp = (): void => {
+      while (next < to && queue.length + direct < width() && isWide() && !signal.aborted) {
+        const share = this.tryReserve();
+        if (!share) return;
+        queue.push(this.prefetch(claim(RANGE), share, stop, topUp));
       }
-      const [head] = queue;
-      if (head === undefined) {
-        yield* source.range(...claim());
-        continue;
+    };
+    try {
+      while (position < to) {
+        const [head] = queue;
+        const [start, startedAt] = [position, performance.now()];
+        direct = head ? 0 : 1;
+        for await (const chunk of head
+          ? await head.filled
+          : claim(isWide() ? RANGE : this.stretch)) {
+          position += chunk.length;
+          if (!head) ramp.count(chunk.length);
+          ramp.pause();
+          yield chunk;
+          ramp.resume();
+          if (position >= PEEKED_BYTES) topUp();
+        }
+        if (head) queue.shift()?.release();
+        else this.noteSpeed((position - start) / (performance.now() - startedAt));
+        direct = 0;
+        topUp();
       }
-      yield* await head.filled;
-      queue.shift();
-      head.release();
+    } finally {
+      stop.abort(new Error('the reader has stopped'));
+      for (const { filled, release } of queue) void filled.then(release, release);
     }
-  } finally {
-    stop.abort(new Error('the reader has stopped'));
-    for (const { filled, release } of queue) void filled.then(release, release);
+  }
+
+  private noteSpeed(bytesPerMs: number): void {
+    const size = Math.ceil((bytesPerMs * STRETCH_MS) / RANGE) * RANGE;
+    this.timedStretch = Math.min(size, LONGEST_STRETCH);
+  }
+
+  /** Holds a range in the budget's blocks. */
+  private prefetch(
+    chunks: AsyncIterable<Buffer>,
+    share: Disposable,
+    stop: AbortController,
+    onChunk: () => void,
+  ): Prefetch {
+    const { budget, ramp } = this;
+    const blocks: Buffer[] = [];
+    let size = 0;
+    const fill = async (): Promise<Buffer[]> => {
+      for await (const chunk of chunks) {
+        for (let done = 0; done < chunk.length;) {
+          const block = (blocks[Math.floor(size / BLOCK_SIZE)] ??= budget.takeBlock());
+          const copied = chunk.copy(block, size % BLOCK_SIZE, done);
+          done += copied;
+          size += copied;
+        }
+        ramp.count(chunk.length);
+        onChunk();
+      }
+      return blocks.map((block, index) => block.subarray(0, size - index * BLOCK_SIZE));
+    };
+    const filled = fill();
+    filled.catch((error: unknown) => stop.abort(error));
+    const release = (): void => {
+      budget.returnBlocks(blocks);
+      share[Symbol.dispose]();
+    };
+    return { filled, release };
   }
 }
 
 interface Prefetch {
-  filled: Promise<Iterable<Buffer>>;
+  filled: Promise<Buffer[]>;
   release: () => void;
-}
-
-/** Holds a range in the budget's blocks. */
-function prefetch(
-  stop: AbortController,
-  budget: Budget,
-  share: Disposable,
-  chunks: AsyncIterable<Buffer>,
-): Prefetch {
-  const blocks: Buffer[] = [];
-  let size = 0;
-  const fill = async (): Promise<Iterable<Buffer>> => {
-    for await (const chunk of chunks) {
-      for (let done = 0; done < chunk.length;) {
-        const block = (blocks[Math.floor(size / BLOCK_SIZE)] ??= budget.takeBlock());
-        const copied = chunk.copy(block, size % BLOCK_SIZE, done);
-        done += copied;
-        size += copied;
-      }
-    }
-    return blocks.map((block, index) => block.subarray(0, size - index * BLOCK_SIZE));
-  };
-  const filled = fill();
-  filled.catch((error: unknown) => stop.abort(error));
-  const release = (): void => {
-    budget.returnBlocks(blocks);
-    share[Symbol.dispose]();
-  };
-  return { filled, release };
 }

@@ -31,6 +31,8 @@ interface Progress {
 export class Source {
   readonly key: string;
   size: number | undefined;
+  /** The store has answered a range with the whole object, so each request costs that much. */
+  ignoresRanges = false;
   private readonly transfer: Transfer;
   private readonly readings: Readings;
   private version: string | undefined;
@@ -121,6 +123,7 @@ export class Source {
       throw fault;
     }
     this.size ??= download.size;
+    this.ignoresRanges ||= download.start < start;
     this.version ??= download.version;
     // A sum must be known before the first byte, or it can't be worked out.
     if (!this.hasAnswered) this.recorded ??= this.readings.choose(download.checksums);

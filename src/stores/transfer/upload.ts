@@ -6,6 +6,7 @@ import type { ExpectedSize, WriteOptions } from '../store.ts';
 import { Cutter } from './cutter.ts';
 import type { Part } from './part.ts';
 import { persist } from './persist.ts';
+import { MOST_CONNECTIONS, Ramp, USUAL_CONNECTIONS } from './ramp.ts';
 import type { Transfer } from './transfer.ts';
 
 const MIB = 2 ** 20;
@@ -121,20 +122,34 @@ async function sendParts(
 ): Promise<number> {
   let [number, offset] = [1, 0];
   const nextSize = (): number => partSize(multipart, cutter.expected, number);
+  const { budget, context } = transfer;
+  const most = Math.min(
+    multipart.parallelism,
+    budget.isLimited ? MOST_CONNECTIONS : USUAL_CONNECTIONS,
+  );
+  // A socket takes bytes long before the store does, so only whole parts tell the speed.
+  const ramp = new Ramp({ first: USUAL_CONNECTIONS, most, grain: nextSize(), isLive: false });
+  const reserve = async (bytes: number): Promise<Disposable> =>
+    (ramp.width > USUAL_CONNECTIONS ? budget.tryBorrow(bytes) : undefined) ??
+    ramp.waitFor(budget.reservePart(bytes));
   let piece = head;
+  ramp.pause();
   try {
-    await using group = new TaskGroup(multipart.parallelism, transfer.context.signal);
+    await using group = new TaskGroup(most, context.signal);
     while (piece || (await cutter.hasMore())) {
-      const held = (piece ??= await cutter.cut(nextSize(), true));
+      const held = (piece ??= await cutter.cut(nextSize(), true, reserve));
       let unsent = held.size;
       // The head may be several parts long.
       for (let start = 0; start < held.size; number++) {
         if (number > multipart.maxParts) throw new Error('it is larger than the store allows');
         const content = held.content(start, Math.min(start + nextSize(), held.size));
         const place = { number, offset, isShort: content.size < nextSize() };
+        while (ramp.running >= ramp.width) await ramp.waitFor(ramp.changed());
         await group.start(async () => {
+          using _running = ramp.enter();
           try {
             await persist(transfer, key, () => begun.putPart(content, place), group.signal);
+            ramp.count(content.size);
             options.onStored?.(content.size);
           } finally {
             if ((unsent -= content.size) === 0) held[Symbol.dispose]();

@@ -1,6 +1,10 @@
+import dns from 'node:dns/promises';
+import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { dial } from '../../../src/net/dial.ts';
 import { needsProgram, needsRoot, run, scratchFolder } from '../../support/process.ts';
 
 const FAR_LINK = join(import.meta.dirname, '../../fixtures/far-link.py');
@@ -43,4 +47,25 @@ test('an IPv4-only pod reaches a far host that has both families', async (t) => 
   // Node's own way may still connect on a busy machine, whose timers are late.
   t.skip(stdout.includes('"plain":200'), 'the link was not far enough to show the fault');
   expect(stdout.trim(), stderr).toBe('{"plain":"failed","ours":200,"library":200}');
+});
+
+test("spreads connections over a host's addresses, and passes over one that refuses", async (t) => {
+  const addresses = ['127.0.0.1', '127.0.0.2', '127.0.0.3'];
+  let port = 0;
+  for (const address of addresses) {
+    const server = createServer((socket) => socket.resume()).listen(port, address);
+    t.onTestFinished(() => void server.close());
+    await once(server, 'listening');
+    ({ port } = server.address());
+  }
+  const found = [...addresses, '127.0.0.4'].map((address) => ({ address, family: 4 }));
+  const lookup = vi.spyOn(dns, 'lookup').mockResolvedValue(found);
+  t.onTestFinished(() => lookup.mockRestore());
+  const sockets = await Promise.all(
+    Array.from({ length: 12 }, () => dial(new URL(`http://store.test:${port}`))),
+  );
+  const reached = Object.groupBy(sockets, ({ remoteAddress }) => remoteAddress);
+  for (const socket of sockets) socket.destroy();
+  expect(addresses.map((address) => reached[address]?.length >= 3)).toEqual([true, true, true]);
+  expect(lookup).toHaveBeenCalledOnce();
 });

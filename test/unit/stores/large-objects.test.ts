@@ -1,0 +1,199 @@
+// Many connections and sums of parts, on a driver in memory that can see what is under way.
+import { createHash } from 'node:crypto';
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { buildCodecs } from '../../../scripts/build/codecs.ts';
+import { OWN_ARCH } from '../../../scripts/build/tools.ts';
+import { installedCodecs, loadCodecs } from '../../../src/base/codecs.ts';
+import { BLOCK_SIZE, Budget } from '../../../src/stores/transfer/budget.ts';
+import { createStore } from '../../../src/stores/transfer/engine.ts';
+import { Md5Lanes } from '../../../src/stores/transfer/md5-lanes.ts';
+import { eventually, scratchFolder, seeded } from '../../support/process.ts';
+import { chunksOf, MIB, noise, storePod, sumOf } from '../../support/stores/context.ts';
+
+vi.mock('../../../src/base/codecs.ts', { spy: true });
+
+let codecs;
+beforeAll(() => void (codecs = loadCodecs(buildCodecs(OWN_ARCH))));
+
+const hash = (algorithm, bytes) => createHash(algorithm).update(bytes).digest();
+
+function checksumOf(algorithm, bytes, partSizes) {
+  if (!partSizes) return { algorithm, value: hash(algorithm, bytes) };
+  let at = 0;
+  const digests = partSizes.map((size) => hash(algorithm, bytes.subarray(at, (at += size))));
+  const value = hash(algorithm, Buffer.concat(digests));
+  return { algorithm, value, partCount: partSizes.length, partSizes };
+}
+
+/** `seen.most` is how many requests were under way at once. */
+function storeOf(t, budget, { size, body, checksums = [], pauseMs = 0, ...driver }) {
+  const seen = { open: 0, most: 0, requests: 0 };
+  const lasting = async () => {
+    seen.requests++;
+    seen.most = Math.max(seen.most, ++seen.open);
+    await sleep(pauseMs);
+    seen.open--;
+  };
+  async function* send(start, end) {
+    await lasting();
+    yield* body(start, end);
+  }
+  const upload = { putPart: lasting, complete: async () => {} };
+  const multipart = { partSize: 5 * MIB, maxParts: 10_000, parallelism: Infinity };
+  const object = { key: 'key', size, checksums, version: 'one' };
+  const store = createStore(
+    {
+      describe: String,
+      hasRanges: true,
+      stat: async () => object,
+      get: async (_key, asked, end) => {
+        const start = driver.ignoresRanges ? 0 : asked;
+        return { body: send(start, driver.ignoresRanges ? size : end), start, version: 'one' };
+      },
+      multipart: { ...multipart, ...driver.multipart, begin: async () => upload },
+    },
+    storePod(t).context,
+    budget,
+  );
+  return { store, object, seen };
+}
+
+async function download({ store, object }, path) {
+  const fd = openSync(path, 'w');
+  await store.download(object, fd, () => {}).finally(() => closeSync(fd));
+}
+
+const WAYS = {
+  'to a file': async (t, opened) => {
+    const path = join(scratchFolder(t), 'file');
+    await download(opened, path);
+    return readFileSync(path);
+  },
+  'in order': (_t, { store, object }) =>
+    store.load(object, async (content) =>
+      Buffer.concat(await Array.fromAsync(content.read(), (chunk) => Buffer.from(chunk))),
+    ),
+};
+
+test('lanes give the MD5 of parts of any size, whose bytes come in any mix', async () => {
+  const all = noise(12 * BLOCK_SIZE * 3);
+  const edges = [0, 1, 55, 56, 63, 64, BLOCK_SIZE - 9, BLOCK_SIZE - 8, BLOCK_SIZE, 3 * BLOCK_SIZE];
+  for (let seed = 0; seed < 40; seed++) {
+    const { below, pick } = seeded(seed);
+    const sizes = Array.from({ length: 1 + (seed % 12) }, () =>
+      pick([pick(edges), below(3 * BLOCK_SIZE)]),
+    );
+    let size = 0;
+    let parts = sizes.map((each) => ({ at: size, end: (size += each) }));
+    const checksum = checksumOf('md5', all.subarray(0, size), seed % 12 ? sizes : undefined);
+    const room = { share: new DisposableStack(), room: pick([1, 4]) * MIB };
+    using lanes = new Md5Lanes(codecs, new Budget(0), room, checksum, size);
+    while ((parts = parts.filter(({ at, end }) => at < end)).length > 0) {
+      const part = pick(parts);
+      const { at } = part;
+      part.at = Math.min(at + 1 + below(BLOCK_SIZE * 1.5), part.end);
+      await lanes.add(all.subarray(at, part.at), at);
+    }
+    expect(await lanes.digest(), `seed ${seed}`).toEqual(checksum.value);
+  }
+});
+
+test.for([
+  [[[Buffer.alloc(16)]]],
+  [[[Buffer.alloc(15), Buffer.alloc(64)]]],
+  [[[Buffer.alloc(16), Buffer.alloc(65)]]],
+  [Array.from({ length: 9 }, () => [Buffer.alloc(16), Buffer.alloc(64)])],
+])('the addon refuses lanes that it would read beyond: %#', ([lanes]) =>
+  expect(() => codecs.md5(lanes)).toThrow('whole blocks'),
+);
+
+describe.for(Object.keys(WAYS))('an object that is read %s', (way) => {
+  const bytes = noise(11 * MIB + 3);
+  const parts = [5 * MIB, MIB + 1, 5 * MIB, 2];
+
+  test.for([
+    ['md5', parts, 'the addon'],
+    ['md5', undefined, 'the addon'],
+    ['md5', parts, 'Node'],
+    ['sha256', parts, 'the addon'],
+  ])('is read again if a bit is wrong by its %s of %j, with %s', async ([name, sizes, by], t) => {
+    const md5 = vi.fn(codecs.md5);
+    installedCodecs.mockReturnValue(
+      by === 'Node' ? null : Object.create(codecs, { md5: { value: md5 } }),
+    );
+    const damaged = Buffer.from(bytes);
+    damaged[7 * MIB] ^= 1;
+    let sent = 0;
+    const body = (start, end) =>
+      chunksOf(((sent += end - start) <= bytes.length ? damaged : bytes).subarray(start, end));
+    const budget = new Budget(1024 * MIB);
+    const checksums = [checksumOf(name, bytes, sizes)];
+    const got = await WAYS[way](t, storeOf(t, budget, { size: bytes.length, body, checksums }));
+    expect([sumOf(got), sent]).toEqual([sumOf(bytes), 2 * bytes.length]);
+    expect(md5.mock.calls.length > 0).toBe(name === 'md5' && by !== 'Node');
+    await eventually('the budget', () => budget.tryBorrow(360 * MIB));
+  });
+
+  test('is whole, in few requests, from a store that ignores ranges', async (t) => {
+    const large = Buffer.concat(Array(6).fill(bytes));
+    const body = (start, end) => chunksOf(large.subarray(start, end));
+    const opened = storeOf(t, new Budget(64 * MIB), {
+      size: large.length,
+      body,
+      pauseMs: 150,
+      ignoresRanges: true,
+    });
+    expect(sumOf(await WAYS[way](t, opened))).toBe(sumOf(large));
+    expect(opened.seen.requests).toBeLessThan(5);
+  });
+});
+
+describe('on a slow link', () => {
+  const zeros = Buffer.alloc(MIB);
+  function* body(start, end) {
+    for (let at = start; at < end; at += MIB) yield zeros.subarray(0, end - at);
+  }
+  const size = 240 * MIB;
+  const MOVES = {
+    download: (opened) => download(opened, '/dev/null'),
+    read: async ({ store, object }) => {
+      for await (const _ of store.read(object));
+    },
+    upload: ({ store, object }) =>
+      store.write(
+        'key',
+        (async function* () {
+          yield* body(0, object.size);
+        })(),
+        { size: object.size, isExact: true },
+      ),
+  };
+
+  test.for(Object.keys(MOVES))('%s gets more connections with more memory', async (move, t) => {
+    const wide = storeOf(t, new Budget(1024 * MIB), { size, body, pauseMs: 400, multipart: { partSize: 2 * MIB } });
+    await MOVES[move](wide);
+    expect(wide.seen.most).toBeGreaterThan(12);
+    const narrow = storeOf(t, new Budget(64 * MIB), { size: 24 * MIB, body, pauseMs: 110 });
+    await MOVES[move](narrow);
+    expect(narrow.seen.most).toBeLessThanOrEqual(2);
+  });
+
+  test.for([
+    [8, 2 ** 64, Infinity],
+    [3, 1024 * MIB, 3],
+  ])(
+    'an upload keeps to %i parts with a limit of %i and %d threads',
+    async ([most, limit, parallelism], t) => {
+      const opened = storeOf(t, new Budget(limit), {
+        size: most * 15 * MIB,
+        pauseMs: 300,
+        multipart: { parallelism },
+      });
+      await MOVES.upload(opened);
+      expect(opened.seen.most).toBeLessThanOrEqual(most);
+    },
+  );
+});
