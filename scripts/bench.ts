@@ -1,4 +1,4 @@
-// Usage: npm run bench [-- steps|artifacts|profile|windows [FILTER]]. See docs/performance.md.
+// Usage: npm run bench [-- PART [FILTER]]. See docs/performance.md.
 import { buildLinux } from './build/linux.ts';
 import { PROJECT, run, runScript } from './build/tools.ts';
 import { prepareWindowsTests } from './build/windows-tests.ts';

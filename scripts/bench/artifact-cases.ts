@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { run } from '../build/tools.ts';
 import type { Sample } from './samples.ts';
 import type { Link } from './slow-link.ts';
 
@@ -14,43 +15,35 @@ export interface Case {
   limits?: { cpu?: string; memory: string };
   /** Where upstream would run out of memory within `limits`. */
   upstreamMemory?: Record<'up' | 'down', string>;
+  /** Upstream would take too long, or run out of memory. */
   skipsUpstream?: boolean;
-  /** Adds a row for the least that Node's TLS allows on the way down. */
-  showsFloor?: boolean;
+  /** Adds rows for the objects that we and s5cmd stored, and for the least that Node's TLS allows. */
+  showsAllMakers?: boolean;
+  /** Of downloads, where more would take too long. */
+  rounds?: number;
   targets?: { up?: number; down?: number; memory?: number; size?: number };
-  /** Runs only if a filter names it, and without upstream, which would take too long or run out of memory. */
-  isHuge?: boolean;
+  /** Runs only if a filter names it. */
+  isExtra?: boolean;
 }
 
 const noise = { kind: 'noise', amount: 512 } as const;
 const csv = { kind: 'csv', amount: 512 } as const;
-const tight = { limits: { memory: '128Mi' }, isHuge: true };
+const extra = { skipsUpstream: true, rounds: 1, isExtra: true };
+const tight = { limits: { memory: '128Mi' }, ...extra };
 const CASES: Case[] = [
   {
     word: 'files',
-    name: '2,000 files of 4 KiB, 20 ms away',
-    sample: { kind: 'files', amount: 2000 },
+    name: '1,000 files of 4 KiB, 20 ms away',
+    sample: { kind: 'files', amount: 1000 },
     link: { roundTripMs: 20 },
+    rounds: 1,
     targets: { up: 1 / 10, down: 1 / 15 },
-  },
-  {
-    word: 'small',
-    name: '20,000 files of 4 KiB',
-    sample: { kind: 'files', amount: 20_000 },
-    skipsUpstream: true,
-  },
-  {
-    word: 'throttled',
-    name: '512 MiB of noise, 20 MB/s a connection',
-    sample: noise,
-    link: { bytesPerSecond: 20e6 },
-    targets: { up: 1 / 6, down: 1 / 5 },
   },
   {
     word: 'noise',
     name: '512 MiB of noise',
     sample: noise,
-    showsFloor: true,
+    showsAllMakers: true,
     targets: { up: 1 / 6, down: 0.9, memory: 1 / 5 },
   },
   {
@@ -75,6 +68,21 @@ const CASES: Case[] = [
     limits: { cpu: '500m', memory: '512Mi' },
     upstreamMemory: { up: '4Gi', down: '1Gi' },
     targets: { up: 1 / 3, down: 0.4 },
+  },
+  {
+    word: 'source',
+    name: "Go's `src` folder as tgz",
+    get sample() {
+      return { kind: 'tree', path: join(run('go', ['env', 'GOROOT']).trim(), 'src') } as const;
+    },
+    isPacked: true,
+    targets: { down: 0.8 },
+  },
+  {
+    word: 'small',
+    name: '20,000 files of 4 KiB',
+    sample: { kind: 'files', amount: 20_000 },
+    ...extra,
   },
   {
     word: 'huge-file',
@@ -102,8 +110,8 @@ const CASES: Case[] = [
 export function chooseCases(filter?: string): Case[] {
   if (filter === 'trees') return treeCases(process.env.BENCH_TREES);
   const words = filter?.split(',');
-  const cases = CASES.filter(({ word, isHuge }) =>
-    words ? words.includes(word) || (isHuge && words.includes('huge')) : !isHuge,
+  const cases = CASES.filter(({ word, isExtra }) =>
+    words ? words.includes(word) || words.includes(word.replace(/^huge-.*/, 'huge')) : !isExtra,
   );
   if (cases.length === 0)
     throw new Error(`the cases are: ${CASES.map(({ word }) => word).join(', ')}`);

@@ -5,19 +5,19 @@ import { startPod } from '../../test/support/cluster/pods.ts';
 import { containerOf, shell, stepPod } from '../../test/support/cluster/step-pod.ts';
 import type { Case } from './artifact-cases.ts';
 import type { Lab, Lives } from './observe.ts';
-import { executorMemory } from './observe.ts';
+import { largestExecutorMemory } from './observe.ts';
 import { sampleFolder } from './samples.ts';
 import type { BenchStore } from './store.ts';
-import { locationIn } from './store.ts';
+import { locationIn, STORE_NAME } from './store.ts';
 
 interface Ended {
   uid: string;
   lives: Lives;
-  /** The most private memory of `wait`, in MiB. */
+  /** The most private memory that the executor had in one container, in MiB. */
   memory: number;
 }
 
-type Transfer = Omit<Ended, 'lives'> & { seconds: number };
+export type Transfer = Omit<Ended, 'lives'> & { seconds: number };
 
 /** Long enough for `wait` to have started. */
 const COMMAND_SECONDS = 3.5;
@@ -26,7 +26,7 @@ const POD_LIMIT_MS = 60 * 60_000;
 /** Gives a function for each of a case's two pods. The second checks what the first has stored. */
 export function podsFor(
   lab: Lab,
-  each: Case,
+  each: Pick<Case, 'sample' | 'isPacked' | 'limits' | 'upstreamMemory'>,
   image: string,
   store: BenchStore,
   key: string,
@@ -41,7 +41,15 @@ export function podsFor(
     const options = {
       name: `step-${crypto.randomUUID().slice(0, 8)}`,
       image,
-      executor: { resources: { limits: memory ? { ...each.limits, memory } : each.limits } },
+      executor: {
+        resources: { limits: memory ? { ...each.limits, memory } : each.limits },
+        // Otherwise glibc takes only a name's first line in /etc/hosts.
+        env: [{ name: 'RESOLV_MULTI', value: 'on' }],
+      },
+      spec: store.addresses && {
+        hostNetwork: true,
+        hostAliases: store.addresses.map((ip) => ({ ip, hostnames: [STORE_NAME] })),
+      },
     };
     const pod = stepPod(template, options);
     // Not in the template, so to the executor this is a path of the container itself.
@@ -75,24 +83,8 @@ export function podsFor(
 async function runToEnd({ space, runtime }: Lab, spec: object): Promise<Ended> {
   const step = await startPod(space, spec);
   const { uid } = (await step.pod()).metadata;
-  const wait = await step.until(
-    'wait to start',
-    async () => {
-      const { status } = await step.pod();
-      return (
-        status.phase !== 'Pending' && status.containerStatuses.find(({ name }) => name === 'wait')
-      );
-    },
-    POD_LIMIT_MS,
-  );
   let memory = 0;
-  const watching = setInterval(() => {
-    try {
-      memory = Math.max(memory, executorMemory(uid, wait));
-    } catch {
-      // It has ended, or has limits and so another cgroup.
-    }
-  }, 250);
+  const watching = setInterval(() => (memory = Math.max(memory, largestExecutorMemory(uid))), 250);
   const { pod, phase, codes, messages } = await step
     .ended(POD_LIMIT_MS)
     .finally(() => clearInterval(watching));

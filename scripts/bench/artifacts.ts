@@ -1,4 +1,5 @@
-// Artifacts on MinIO: our pods, upstream's pods, and tools that only copy, in turn.
+// Artifacts on MinIO. Our pods, upstream's and s5cmd each store a sample once, and then take turns
+// at loading. Most inputs were stored by another tool, so both executors load upstream's object.
 import { join } from 'node:path';
 import { IMAGE } from '../../test/support/cluster/api.ts';
 import type { Case } from './artifact-cases.ts';
@@ -6,20 +7,13 @@ import { chooseCases } from './artifact-cases.ts';
 import { podsFor } from './artifact-pods.ts';
 import type { Lab } from './observe.ts';
 import { openLab } from './observe.ts';
-import { byBareNode, byRclone, byS5cmd, createBucket, deleteStored, storedBytes } from './peers.ts';
+import { createBucket, deleteStored, peersFor, storedBytes } from './peers.ts';
 import { sampleFolder } from './samples.ts';
 import { openLink } from './slow-link.ts';
 import type { BenchStore } from './store.ts';
 import { startStore } from './store.ts';
 import type { Row } from './table.ts';
 import { markdownTable, median } from './table.ts';
-
-interface Figures {
-  up: number;
-  down: number;
-  memory?: number;
-  size?: number;
-}
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 
@@ -43,70 +37,68 @@ async function measureCase(lab: Lab, near: BenchStore, each: Case): Promise<Row[
   console.error(`Measuring: ${each.name}`);
   using link = await openLink(near.endpoint, each.link);
   const store = { ...near, endpoint: link.endpoint };
-  const upstreamImage =
-    each.isHuge || each.skipsUpstream ? undefined : process.env.UPSTREAM_ARGOEXEC_IMAGE;
+  const upstreamImage = each.skipsUpstream ? undefined : process.env.UPSTREAM_ARGOEXEC_IMAGE;
+  const keyOf = (maker: string): string => `${each.word}/${maker}/data`;
+  const pods = (image: string, maker: string): ReturnType<typeof podsFor> =>
+    podsFor(lab, each, image, store, keyOf(maker));
   const sample = join(sampleFolder(each.sample), 'data');
-  const runs = { ours: [], upstream: [], limit: [], s5cmd: [] };
-  const floors: number[] = [];
-  for (let round = 0; round < (each.isHuge ? 1 : ROUNDS); round++) {
-    runs.ours.push(await withKey(near, (key) => byPods(lab, each, IMAGE, store, key)));
-    if (upstreamImage) {
-      runs.upstream.push(
-        await withKey(near, (key) => byPods(lab, each, upstreamImage, store, key)),
-      );
-    }
-    if (each.isPacked || each.isHuge) continue;
-    runs.limit.push(await withKey(near, (key) => byRclone(store, sample, key)));
-    runs.s5cmd.push(await withKey(near, (key) => byS5cmd(store, sample, key)));
-    if (each.showsFloor && store.certFile) {
-      floors.push((await withKey(near, (key) => byBareNode(store, sample, key))).down);
-    }
-  }
-  const row = (key: keyof Figures, label: string, unit: string): Row => {
-    const [ours, upstream, limit, s5cmd] = Object.values(runs).map((all) =>
-      median(all.map((run) => run[key])),
-    );
-    return {
-      name: `${each.name}: ${label}`,
-      unit,
-      ours,
-      upstream,
-      limit,
+  const peers = each.isPacked ? undefined : await peersFor(store, sample, keyOf('s5cmd'));
+
+  const ours = await pods(IMAGE, 'ours').up();
+  const upstream = upstreamImage ? await pods(upstreamImage, 'upstream').up() : undefined;
+  const s5cmd = await peers?.up();
+  const loading = (image: string, maker: string) => async () =>
+    (await pods(image, maker).down()).seconds;
+  const down = await mediansInTurn(each.rounds ?? ROUNDS, {
+    ours: loading(IMAGE, upstreamImage ? 'upstream' : 'ours'),
+    upstream: upstreamImage && loading(upstreamImage, 'upstream'),
+    s5cmd: peers?.down,
+    ofOurs: each.showsAllMakers && loading(IMAGE, 'ours'),
+    ofS5cmd: each.showsAllMakers && loading(IMAGE, 's5cmd'),
+    bare: each.showsAllMakers && store.certFile && peers?.bareDown,
+  });
+  const mibOf = async (maker: string): Promise<number> =>
+    (await storedBytes(near, `${each.word}/${maker}`)) / 2 ** 20;
+  const sizes = { ours: await mibOf('ours'), upstream: upstream && (await mibOf('upstream')) };
+  await deleteStored(near, each.word);
+
+  const { targets = {} } = each;
+  const downRow = { unit: 's', upstream: down.upstream, s5cmd: down.s5cmd, target: targets.down };
+  const rows = [
+    {
+      name: 'up',
+      unit: 's',
+      ours: ours.seconds,
+      upstream: upstream?.seconds,
       s5cmd,
-      target: each.targets?.[key],
-    };
-  };
-  return [
-    row('up', 'up', 's'),
-    row('down', 'down', 's'),
-    ...(floors.length > 0
-      ? [
-          {
-            ...row('down', 'down, by a bare Node script', 's'),
-            ours: median(floors),
-            target: undefined,
-          },
-        ]
-      : []),
-    ...(each.targets?.memory ? [row('memory', 'most private memory of `wait`', 'MiB')] : []),
-    ...(each.targets?.size ? [row('size', 'stored size', 'MiB')] : []),
+      target: targets.up,
+    },
+    { ...downRow, name: 'down', ours: down.ours, limit: down.bare },
+    { ...downRow, name: 'down, as we stored it', ours: down.ofOurs },
+    { ...downRow, name: 'down, as s5cmd stored it', ours: down.ofS5cmd },
+    targets.memory && {
+      name: 'most private memory on the way up',
+      unit: 'MiB',
+      ours: ours.memory,
+      upstream: upstream?.memory,
+      target: targets.memory,
+    },
+    targets.size && { name: 'stored size', unit: 'MiB', ...sizes, target: targets.size },
   ];
+  return rows
+    .filter((row) => row?.ours !== undefined)
+    .map((row) => Object.assign(row, { name: `${each.name}: ${row.name}` }));
 }
 
-async function withKey(
-  store: BenchStore,
-  measure: (key: string) => Promise<Figures>,
-): Promise<Figures> {
-  const key = `bench-${crypto.randomUUID()}`;
-  try {
-    return { ...(await measure(`${key}/data`)), size: (await storedBytes(store, key)) / 2 ** 20 };
-  } finally {
-    await deleteStored(store, key);
+/** A measure that is no function is left out. */
+async function mediansInTurn<Name extends string>(
+  rounds: number,
+  measures: Record<Name, unknown>,
+): Promise<Partial<Record<Name, number>>> {
+  const given = Object.entries(measures).filter(([, measure]) => typeof measure === 'function');
+  const seconds = given.map((): number[] => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [index, [, measure]] of given.entries()) seconds[index].push(await measure());
   }
-}
-
-async function byPods(...how: Parameters<typeof podsFor>): Promise<Figures> {
-  const pods = podsFor(...how);
-  const [up, down] = [await pods.up(), await pods.down()];
-  return { up: up.seconds, down: down.seconds, memory: up.memory };
+  return Object.fromEntries(given.map(([name], index) => [name, median(seconds[index])]));
 }

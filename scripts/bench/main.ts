@@ -1,32 +1,30 @@
-// Runs on the lab cluster's network. Each part's rows are kept in build/, so that the chart has
-// the latest of each.
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+// Runs on the lab cluster's network. A part gives rows that compare us with upstream, or a table of its own.
+import { writeFileSync } from 'node:fs';
 import { drawChart } from './chart.ts';
+import type { Row } from './table.ts';
 import { markdownTable } from './table.ts';
 
-const PARTS = {
+const PARTS: Record<string, (filter?: string) => Promise<Row[] | string>> = {
   steps: async (filter) => (await import('./steps.ts')).benchSteps(filter),
   artifacts: async (filter) => (await import('./artifacts.ts')).benchArtifacts(filter),
+  connections: async (filter) => (await import('./connections.ts')).benchConnections(filter),
+  profile: async (filter) => (await import('./artifact-profile.ts')).profileArtifacts(filter),
   windows: async () => (await import('./windows.ts')).benchWindows(),
 };
-const [chosen, filter] = process.argv.slice(2);
-if (chosen === 'profile') {
-  console.log(await (await import('./artifact-profile.ts')).profileArtifacts(filter));
-  process.exit();
-}
-if (chosen && !Object.hasOwn(PARTS, chosen)) throw new Error(`no benchmark is named ${chosen}`);
+/** Every figure of docs/performance.md. */
+const USUAL = ['steps', 'artifacts', 'connections'];
 
-const fileOf = (part: string): string => `build/bench-${part}.json`;
-for (const part of chosen ? [chosen] : ['steps', 'artifacts']) {
-  const rows = await PARTS[part](filter);
-  console.log(`${markdownTable(rows)}\n`);
-  if (!filter) writeFileSync(fileOf(part), JSON.stringify(rows));
+const [chosen, filter] = process.argv.slice(2);
+if (chosen && !Object.hasOwn(PARTS, chosen))
+  throw new Error(`the benchmarks are: ${Object.keys(PARTS).join(', ')}`);
+
+const rows: Row[] = [];
+for (const part of chosen ? [chosen] : USUAL) {
+  const result = await PARTS[part](filter);
+  console.log(`${typeof result === 'string' ? result : markdownTable(result)}\n`);
+  if (typeof result !== 'string') rows.push(...result);
 }
-const kept = Object.keys(PARTS)
-  .map(fileOf)
-  .filter((file) => existsSync(file));
-writeFileSync(
-  'build/performance.svg',
-  drawChart(kept.flatMap((file) => JSON.parse(readFileSync(file, 'utf8')))),
-);
-console.error('Drew build/performance.svg');
+if (!chosen) {
+  writeFileSync('build/performance.svg', drawChart(rows));
+  console.error('Drew build/performance.svg');
+}

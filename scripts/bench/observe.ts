@@ -78,12 +78,12 @@ function preciseTime(text: string): number {
   return Date.parse(`${whole}Z`) + Number(fraction) * 1000;
 }
 
-/** The cgroup of a pod with no resource requests, in the hierarchy that accounts for CPU. */
-function cgroupOf(uid: string): string {
+/** A pod's cgroup, in the hierarchy that accounts for CPU. */
+function cgroupOf(uid: string, quality = 'besteffort'): string {
   const root = ['cpuacct', 'cpu,cpuacct', '']
     .map((name) => `/sys/fs/cgroup/${name}`)
     .find((folder) => existsSync(folder));
-  return `${root}${process.env.LAB_CGROUP}/kubepods/besteffort/pod${uid}`;
+  return `${root}${process.env.LAB_CGROUP}/kubepods/${quality}/pod${uid}`;
 }
 
 /** Gives a function that tells the pod's CPU seconds. The kubelet removes the cgroup soon after the end. */
@@ -109,7 +109,25 @@ export function followCpu(uid: string): () => number {
 export function executorMemory(uid: string, { containerID }: { containerID: string }): number {
   const pod = cgroupOf(uid);
   const folder = readdirSync(pod).find((name) => name === containerID.split('//')[1]);
-  const pids = readFileSync(`${pod}/${folder}/cgroup.procs`, 'utf8').trim().split('\n');
+  return memoryIn(`${pod}/${folder}`);
+}
+
+/** The same for the container that has the most now. */
+export function largestExecutorMemory(uid: string): number {
+  try {
+    const pod = [cgroupOf(uid), cgroupOf(uid, 'burstable')].find((folder) => existsSync(folder));
+    const containers = readdirSync(pod, { withFileTypes: true }).filter((each) =>
+      each.isDirectory(),
+    );
+    return Math.max(0, ...containers.map(({ name }) => memoryIn(`${pod}/${name}`)));
+  } catch {
+    // It hasn't begun, or a process has just ended.
+    return 0;
+  }
+}
+
+function memoryIn(cgroup: string): number {
+  const pids = readFileSync(`${cgroup}/cgroup.procs`, 'utf8').split('\n').filter(Boolean);
   const ours = pids.filter((pid) =>
     readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0')[0].endsWith('argoexec'),
   );

@@ -1,4 +1,4 @@
-// rclone and s5cmd show what tools made only for copying reach. rclone also looks after the bucket.
+// s5cmd shows what a tool made only for copying reaches. rclone looks after the bucket.
 import { execFile } from 'node:child_process';
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,58 +7,39 @@ import { s5cmdProgram } from '../../test/support/stores/tools.ts';
 import { BUILD } from '../build/tools.ts';
 import type { BenchStore } from './store.ts';
 
-export type Peer = (
+const COPY = join(BUILD, 'bench-samples', 'copy');
+
+/** Each gives its seconds. s5cmd has its defaults. `bareDown` is only for one file over TLS. */
+export async function peersFor(
   store: BenchStore,
   path: string,
   key: string,
-) => Promise<{ up: number; down: number }>;
-
-const COPY = join(BUILD, 'bench-samples', 'copy');
-const PARALLEL = [
-  '--transfers=32',
-  '--s3-upload-concurrency=8',
-  '--multi-thread-streams=8',
-  '--multi-thread-cutoff=32M',
-];
-const TRUSTING = [
-  '--no-check-dest',
-  '--ignore-checksum',
-  '--s3-disable-checksum',
-  '--s3-no-head',
-  '--s3-no-check-bucket',
-  '--use-server-modtime',
-];
-
-/** With its checksums off. */
-export const byRclone: Peer = (store, path, key) => {
-  const copy = (from: string, to: string) => () =>
-    rclone(store, 'copyto', ...PARALLEL, ...TRUSTING, from, to);
-  return timeBothWays(copy(path, remote(store, key)), copy(remote(store, key), COPY));
-};
-
-/** With its defaults. */
-export const byS5cmd: Peer = async (store, path, key) => {
-  const s5cmd = await s5cmdFor(store);
-  const copy = (from: string, to: string) => () => s5cmd('cp', from, to);
-  const url = `s3://${store.bucket}/${key}`;
-  return statSync(path).isDirectory()
-    ? timeBothWays(copy(`${path}/`, `${url}/`), copy(`${url}/*`, `${COPY}/`))
-    : timeBothWays(copy(path, url), copy(url, COPY));
-};
-
-/** Only the way down is Node's, and only for one file over TLS. */
-export const byBareNode: Peer = async (store, path, key) => {
+): Promise<Record<'up' | 'down' | 'bareDown', () => Promise<number>>> {
   const s5cmd = await s5cmdFor(store);
   const url = `s3://${store.bucket}/${key}`;
-  const signed = (await s5cmd('presign', url)).trim();
-  const words = [signed, String(statSync(path).size), String(store.certFile), COPY];
-  const script = join(import.meta.dirname, 'bare-download.js');
-  return timeBothWays(
-    () => s5cmd('cp', path, url),
-    () => run(store, process.execPath, ['--use-openssl-ca', script, ...words], {}),
-    path,
-  );
-};
+  const slash = statSync(path).isDirectory() ? '/' : '';
+  const loading = async (work: () => Promise<unknown>): Promise<number> => {
+    try {
+      const seconds = await timed(work);
+      await promisify(execFile)('diff', ['-rq', path, COPY]);
+      return seconds;
+    } finally {
+      rmSync(COPY, { recursive: true, force: true });
+    }
+  };
+  return {
+    up: () => timed(() => s5cmd('cp', path + slash, url + slash)),
+    down: () => loading(() => s5cmd('cp', slash ? `${url}/*` : url, COPY + slash)),
+    async bareDown() {
+      const signed = (await s5cmd('presign', url)).trim();
+      const words = [signed, String(statSync(path).size), String(store.certFile), COPY];
+      const script = join(import.meta.dirname, 'bare-download.js');
+      return loading(() =>
+        run(store, process.execPath, ['--use-openssl-ca', script, ...words], {}),
+      );
+    },
+  };
+}
 
 async function s5cmdFor(store: BenchStore): Promise<(...args: string[]) => Promise<string>> {
   const program = await s5cmdProgram();
@@ -84,23 +65,10 @@ export async function deleteStored(store: BenchStore, prefix: string): Promise<v
   await rclone(store, 'delete', remote(store, prefix));
 }
 
-async function timeBothWays(
-  up: () => Promise<unknown>,
-  down: () => Promise<unknown>,
-  original?: string,
-): ReturnType<Peer> {
-  const seconds = async (work: () => Promise<unknown>): Promise<number> => {
-    const start = performance.now();
-    await work();
-    return (performance.now() - start) / 1000;
-  };
-  try {
-    const times = { up: await seconds(up), down: await seconds(down) };
-    if (original) await promisify(execFile)('cmp', [original, COPY]);
-    return times;
-  } finally {
-    rmSync(COPY, { recursive: true, force: true });
-  }
+async function timed(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
 }
 
 function remote({ bucket }: BenchStore, key: string): string {

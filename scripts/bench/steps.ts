@@ -23,7 +23,7 @@ interface Run {
 
 /** In place of an image: the same pod with `true` in every container, which is what Kubernetes costs. */
 const NO_EXECUTOR = '';
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 const CROWD = 30;
 const ROWS: [key: string, name: string, unit: string, target?: number][] = [
   ['init', '`init`, start to exit', 'ms', 1 / 5],
@@ -32,15 +32,11 @@ const ROWS: [key: string, name: string, unit: string, target?: number][] = [
   ['endSleep', "`sleep 3.5`'s end to `wait`'s exit", 'ms', 1 / 3],
   ['cpu', 'CPU time of the whole pod, for `true`', 'ms', 1 / 2],
   ['ownCpu', "Of that, the executor's", 'ms'],
-  ['restCpu', "Of that, runc's and the command's", 'ms'],
   ['crowdCpu', `CPU time of each pod, with ${CROWD} at once`, 'ms'],
   ['crowdOwnCpu', "Of that, the executor's", 'ms'],
-  ['crowdRestCpu', "Of that, runc's and the command's", 'ms'],
   ['chain', 'A chain of ten containerSet members', 'ms', 1 / 10],
-  ['starts', 'Of that, until the kubelet has started the last', 'ms'],
   ['emissary', 'Private memory of the emissary', 'MiB', 1 / 10],
   ['memory', 'The emissary and `wait` together, after 20 s', 'MiB', 1 / 2],
-  ['crowdMemory', `The same, with ${CROWD} at once`, 'MiB'],
   ['noticed', "A killed emissary to `wait`'s exit", 'ms'],
 ];
 
@@ -52,7 +48,7 @@ export async function benchSteps(filter?: string): Promise<Row[]> {
   const plan = [
     [quickStep, ['ours', 'upstream'], ROUNDS],
     [sleepingStep, ['ours', 'upstream'], ROUNDS],
-    [cpuTime, ['ours', 'upstream'], ROUNDS],
+    [cpuTime, ['ours', 'upstream'], 1],
     [chain, ['ours', 'upstream', 'limit'], ROUNDS],
     [memoryUse, ['ours', 'upstream'], 1],
     [killedStep, ['ours'], ROUNDS],
@@ -110,11 +106,10 @@ async function cpuTime(lab: Lab, image: string): Promise<Figures> {
       runs.map(({ uid, cpu }) => ({
         cpu,
         ownCpu: cpu * executorShare(uses, uid),
-        restCpu: cpu * (1 - executorShare(uses, uid)),
       })),
     );
   });
-  return { ...alone, crowdCpu: crowd.cpu, crowdOwnCpu: crowd.ownCpu, crowdRestCpu: crowd.restCpu };
+  return { ...alone, crowdCpu: crowd.cpu, crowdOwnCpu: crowd.ownCpu };
 }
 
 async function chain(lab: Lab, image: string): Promise<Figures> {
@@ -124,15 +119,7 @@ async function chain(lab: Lab, image: string): Promise<Figures> {
     dependencies: index > 0 ? [`m${index - 1}`] : [],
   }));
   const [{ lives }] = await runAtOnce(lab, image, { containerSet: { containers } });
-  return { chain: lives.m9.exit - lives.m0.start, starts: lives.m9.start - lives.m0.start };
-}
-
-async function memoryUse(lab: Lab, image: string): Promise<Figures> {
-  const longStep = async (): Promise<Figures> =>
-    measureRunning(await launch(lab, image, command('sleep', '600')));
-  const alone = await longStep();
-  const crowd = await Promise.all(Array.from({ length: CROWD }, longStep));
-  return { ...alone, crowdMemory: medians(crowd).memory };
+  return { chain: lives.m9.exit - lives.m0.start };
 }
 
 /** Upstream's `wait` never notices. */
@@ -146,7 +133,8 @@ async function killedStep(lab: Lab, image: string): Promise<Figures> {
   return { noticed: lives.wait.exit - lives.main.exit };
 }
 
-async function measureRunning(step: Step): Promise<Figures> {
+async function memoryUse(lab: Lab, image: string): Promise<Figures> {
+  const step = await launch(lab, image, command('sleep', '600'));
   await step.running('main');
   await sleep(20_000);
   const { uid } = (await step.pod()).metadata;

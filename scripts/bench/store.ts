@@ -13,12 +13,18 @@ export interface BenchStore {
   password: string;
   /** Undefined for plain HTTP. */
   certFile: string | undefined;
+  /** Set if the endpoint's host is STORE_NAME, which stands for these addresses of the node itself. */
+  addresses?: string[] | undefined;
 }
+
+export const STORE_NAME = 'store.test';
 
 /** A MinIO of the benchmark's own. It speaks TLS, as every real store does, unless BENCH_PLAIN is set. */
 export async function startStore({ space }: Lab, stack: AsyncDisposableStack): Promise<BenchStore> {
   const t = { onTestFinished: (cleanUp: () => Promise<void>) => stack.defer(cleanUp) };
-  const tls = process.env.BENCH_PLAIN ? undefined : certificate(t, `IP:${NODE_IP}`);
+  const tls = process.env.BENCH_PLAIN
+    ? undefined
+    : certificate(t, `IP:${NODE_IP},DNS:${STORE_NAME}`);
   const {
     LAB_S3_ACCESS_KEY: user,
     LAB_S3_SECRET_KEY: password,

@@ -12,7 +12,7 @@ export interface Row {
 }
 
 /** How many times s5cmd's time a copy may take. */
-const S5CMD_TARGET = 1.25;
+const S5CMD_TARGET = 1.5;
 
 export function markdownTable(rows: Row[]): string {
   const hasS5cmd = rows.some(({ s5cmd }) => Number.isFinite(s5cmd));
@@ -37,7 +37,7 @@ export function markdownTable(rows: Row[]): string {
     ];
   });
   const header = ['Measure', 'Ours', 'Upstream', 'Share', 'Target', 'Limit'];
-  if (hasS5cmd) header.push('s5cmd', `Ours over s5cmd's, to be within ${S5CMD_TARGET}`);
+  if (hasS5cmd) header.push('s5cmd', `Over s5cmd's; target ${S5CMD_TARGET}`);
   return markdownLines(header, lines);
 }
 

@@ -173,7 +173,12 @@ describe('on a slow link', () => {
   };
 
   test.for(Object.keys(MOVES))('%s gets more connections with more memory', async (move, t) => {
-    const wide = storeOf(t, new Budget(1024 * MIB), { size, body, pauseMs: 400, multipart: { partSize: 2 * MIB } });
+    const wide = storeOf(t, new Budget(1024 * MIB), {
+      size,
+      body,
+      pauseMs: 400,
+      multipart: { partSize: 2 * MIB },
+    });
     await MOVES[move](wide);
     expect(wide.seen.most).toBeGreaterThan(12);
     const narrow = storeOf(t, new Budget(64 * MIB), { size: 24 * MIB, body, pauseMs: 110 });
