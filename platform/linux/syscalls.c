@@ -10,6 +10,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -147,6 +148,26 @@ int32_t sys_symlink(const char *target, UNUSED size_t a, const char *path, UNUSE
 int32_t sys_set_time(const char *path, UNUSED size_t a, int32_t seconds) {
   struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = (uint32_t)seconds}};
   return checked(utimensat(AT_FDCWD, path, times, 0));
+}
+
+int32_t sys_set_owner(const char *path, UNUSED size_t size, int32_t uid, int32_t gid) {
+  return checked(lchown(path, (uid_t)uid, (gid_t)gid));
+}
+
+/* Only a file's owner may take a lease. A child does it, since a change of user would hide this
+ * process from `kill`, and since the lease and its signal then end with the child. */
+int32_t sys_try_read_lease(const char *path, UNUSED size_t size) {
+  pid_t pid = fork();
+  if (pid == 0) {
+    struct stat status;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 || fstat(fd, &status) < 0) _exit(errno);
+    setfsuid(status.st_uid);
+    _exit(fcntl(fd, F_SETLEASE, F_RDLCK) < 0 ? errno : 0);
+  }
+  int status;
+  if (pid < 0 || waitpid(pid, &status, 0) < 0) return -ECHILD;
+  return -WEXITSTATUS(status);
 }
 
 int32_t sys_watcher(void) { return checked(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)); }

@@ -124,12 +124,13 @@ export class Witness {
     if (this.watching.explains) this.foretell(`${this.stopReason()} before its command started`);
   }
 
-  /** Once `wait` has dealt with the outputs. */
-  tellOfOutputs(): void {
-    const fate =
-      this.cause !== '' && this.watching.isMain ? readNote(this.paths, OUTPUTS_FATE) : '';
-    if (fate === '') return;
-    this.cause = `${this.cause}; ${fate}`;
+  /** Once `wait` has dealt with the outputs. `checkpoints` says what a retry will find, and may be empty. */
+  tellOfOutputs(checkpoints = ''): void {
+    const { isMain, explains } = this.watching;
+    const fate = this.cause !== '' && isMain ? readNote(this.paths, OUTPUTS_FATE) : '';
+    const news = [fate, explains ? checkpoints : ''].filter((part) => part !== '');
+    if (news.length === 0) return;
+    this.cause = (this.cause === '' ? news : [this.cause].concat(news)).join('; ');
     this.tell(this.lastWords);
   }
 

@@ -7,6 +7,7 @@ import { resolveLocation } from '../stores/location.ts';
 import { openStore } from '../stores/open-store.ts';
 import { isTransient } from '../net/transient.ts';
 import type { Store, StoreContext } from '../stores/store.ts';
+import { CheckpointCollector } from './checkpoints.ts';
 import { deleteFromStore, forDeleting } from './delete-artifact.ts';
 
 /** An artifact that couldn't even be tried: its location or its secrets are at fault. */
@@ -26,6 +27,7 @@ export interface Job {
 
 export class Deleter {
   private readonly context: StoreContext;
+  private readonly checkpoints = new CheckpointCollector();
   private readonly outages = new Map<Store, { count: number; error: unknown }>();
 
   constructor(context: StoreContext) {
@@ -52,6 +54,7 @@ export class Deleter {
         mayBeFolder: isPresent(field(field(artifact, 'archive'), 'none')),
         isOwn: (owner) => marks.includes(owner ?? ''),
       });
+      await this.checkpoints.delete(store, location.key, { workflowUid, nodeId: node, name });
       this.outages.delete(store);
       if (count === 0) return;
       const fields = { artifact: name, node, count: String(count), first: keys.join(', ') };

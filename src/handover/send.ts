@@ -8,11 +8,8 @@ import type { Files, LifeSigns, Pipes } from '../osspecific/host.ts';
 import type { Paths } from '../pod/paths.ts';
 import type { ArtifactEntry, Parameter, Template } from '../pod/template.ts';
 import { hasUploads, MAIN, mainNames, WAIT } from '../pod/template.ts';
-import type { FileMaker } from '../tree/writer.ts';
 import { ArtifactSender } from './artifact-sender.ts';
-import { Queue } from './checkpoint/queue.ts';
-import { restoreCheckpoint } from './checkpoint/restore.ts';
-import { CheckpointSender } from './checkpoint/send.ts';
+import type { FileMaker } from './checkpoint/writer.ts';
 import { Snapshots } from './copies.ts';
 import { isOnVolume } from './on-volume.ts';
 import { handOverParameters, reserveParameterSpace } from './parameters.ts';
@@ -27,6 +24,7 @@ import {
   statesFolder,
   STAYING,
 } from './protocol.ts';
+import { Resumed } from './resumed.ts';
 
 const SNAPSHOT_EVERY_MS = 400;
 /** Where no watch tells of the request, the upload would otherwise start half a second late. */
@@ -65,10 +63,8 @@ export class Sender {
   private readonly own: OwnState;
   private readonly wait: OtherState;
   private readonly snapshots = new Snapshots();
-  private readonly checkpoints: CheckpointSender[] = [];
-  private exitCode = -1;
+  private readonly resumed = new Resumed();
   private hasSucceeded = false;
-  private wasSignalled = false;
   private nextSnapshotAt = 0;
   private readonly artifacts: ArtifactSender[] = [];
   private readonly patience: Patience;
@@ -85,24 +81,15 @@ export class Sender {
     if (this.parameters.length > 0) reserveParameterSpace(paths);
   }
 
-  /** Puts the checkpoints in place. `sleep` gives false if the step is told to end, and so does this. */
+  /** Puts the checkpoints and caches in place. `sleep` gives false if the step is told to end, and so does this. */
   restore(sleep: (ms: number) => boolean): boolean {
-    const { paths, container, files, maker } = this.around;
+    const { paths, container, log, files, maker } = this.around;
     const sleepForWait = (ms: number): boolean => {
       if (this.around.heartbeat.isGone()) throw new Error('the wait container is gone');
       return sleep(ms);
     };
-    let index = -1;
-    for (const artifact of this.template.outputArtifacts) {
-      index++;
-      if (container !== MAIN || artifact.options.checkpointMs === 0) continue;
-      const queue = new Queue(paths, index, 'emissary');
-      if (!restoreCheckpoint(queue, artifact, files, maker, sleepForWait)) return false;
-      const checkpoint = new CheckpointSender(queue, files, artifact);
-      checkpoint.begin();
-      this.checkpoints.push(checkpoint);
-    }
-    return true;
+    if (container !== MAIN) return true;
+    return this.resumed.restore({ paths, log, files, maker }, this.template, sleepForWait);
   }
 
   /**
@@ -121,18 +108,22 @@ export class Sender {
       });
       this.nextSnapshotAt = now() + SNAPSHOT_EVERY_MS;
     }
-    return this.advanceCheckpoints();
+    return this.resumed.advance();
   }
 
   /** Comes before the command gets the first order to end. */
   noteStop(): void {
     if (this.isStaying || !mainNames(this.template).includes(this.around.container)) return;
-    for (const each of this.checkpoints) each.noteStop();
+    this.resumed.noteStop();
   }
 
   noteEnd(exitCode: number, wasSignalled: boolean): void {
-    this.exitCode = exitCode;
-    this.wasSignalled = wasSignalled;
+    this.resumed.noteEnd(exitCode, wasSignalled);
+  }
+
+  /** Empty unless the step has failed, and has checkpoints. */
+  describeCheckpoints(): string {
+    return this.hasSucceeded ? '' : this.resumed.describeCheckpoints();
   }
 
   /** Comes before the step's exit code, so that `wait` knows what to expect once it sees that. */
@@ -145,7 +136,7 @@ export class Sender {
     this.isStaying = true;
     this.patience.isAllowed = member.mayLinger;
     this.around.watch(statesFolder(paths));
-    this.own.setStage(this.checkpoints.length > 0 ? SAVING : STAYING);
+    this.own.setStage(this.resumed.isEmpty() ? STAYING : SAVING);
     this.template.outputArtifacts.forEach((artifact, index) => {
       if (!this.isToBeSent(artifact)) return;
       const { log, files, pipes, hasWholeCore, sleep } = this.around;
@@ -159,7 +150,7 @@ export class Sender {
 
   /** Comes after the exit code. */
   send(): void {
-    if (this.checkpoints.length > 0) this.finishCheckpoints();
+    if (!this.resumed.isEmpty()) this.finishResumed();
     // Nothing is uploaded before a containerSet's last member has ended, so only that one lingers.
     if (this.patience.isAllowed) this.patience.isAllowed = this.haveOthersEnded();
     for (const each of this.artifacts) {
@@ -182,11 +173,10 @@ export class Sender {
     return this.patience.mayWait();
   }
 
-  /** The next attempt needs these more than the outputs, so they go first. */
-  private finishCheckpoints(): void {
-    for (const each of this.checkpoints) each.noteEnd(this.exitCode, this.wasSignalled);
-    while (!this.hasSucceeded && this.patience.hasTime() && !this.around.heartbeat.isGone()) {
-      const pauseMs = this.advanceCheckpoints();
+  /** The next attempt needs its checkpoints more than the outputs, so they go first. */
+  private finishResumed(): void {
+    while (this.patience.hasTime() && !this.around.heartbeat.isGone()) {
+      const pauseMs = this.resumed.finish(this.hasSucceeded);
       if (pauseMs === Infinity) break;
       this.own.beat();
       this.around.sleep([], Math.min(pauseMs, BEAT_EVERY_MS));
@@ -194,16 +184,11 @@ export class Sender {
     this.own.setStage(STAYING);
   }
 
-  private advanceCheckpoints(): number {
-    let pauseMs = Infinity;
-    for (const each of this.checkpoints) pauseMs = Math.min(pauseMs, each.advance());
-    return pauseMs;
-  }
-
   /** Those that `wait` can't read in place, unless it will surely decline them. */
   private isToBeSent({ path, options }: ArtifactEntry): boolean {
     if (this.around.container !== MAIN || path === '') return false;
-    if (options.when === 'success' && !this.hasSucceeded) return false;
+    if (options.when === 'never' || (options.when === 'success' && !this.hasSucceeded))
+      return false;
     return !isOnVolume(path, this.template.mounts);
   }
 

@@ -5,7 +5,7 @@ import { quote } from '../base/errors.ts';
 import type { Template } from '../pod/template.ts';
 
 export interface OldOutputs {
-  /** The checkpoints whose paths have files already. A restore would delete those. */
+  /** The checkpoints whose paths have files already. A restore would replace those. */
   occupied: string[];
   /** Names the outputs with files that the step has not written since. */
   warnings: () => string[];
@@ -13,7 +13,8 @@ export interface OldOutputs {
 
 /** Call it before the step. */
 export function watchOutputs({ parameters, outputArtifacts }: Template): OldOutputs {
-  const outputs = [...parameters, ...outputArtifacts].map(({ name, path }) => ({
+  const stored = outputArtifacts.filter(({ options }) => options.when !== 'never');
+  const outputs = [...parameters, ...stored].map(({ name, path }) => ({
     name,
     path,
     before: stampsOf(path),

@@ -112,7 +112,8 @@ function makeCheckpointQueues({ paths, template }: Step): void {
   const umask = process.umask(0);
   try {
     template.outputArtifacts.forEach(
-      ({ options }, index) => options.checkpointMs > 0 && new Queue(paths, index, 'wait'),
+      ({ options }, index) =>
+        options.checkpointMs + options.cache.length > 0 && new Queue(paths, index, 'wait'),
     );
   } finally {
     process.umask(umask);

@@ -69,7 +69,7 @@ export async function runStep(request: RunRequest, context: RunContext): Promise
   const oldOutputs = request.container ? undefined : watchOutputs(template);
   const repository: LocalRepository = {
     destination: (key) => keepLocally(request, key),
-    checkpointFolder: join(request.artifactFolder, 'checkpoints'),
+    folder: request.artifactFolder,
     occupied: oldOutputs?.occupied ?? [],
   };
   const step: Step = { ...stepOf(template, request, scratch, context), graceMs, repository };

@@ -55,6 +55,15 @@ export interface Host {
   files: Files;
   /** Without these, output artifacts are handed over as files. */
   pipes?: Pipes;
+  owners?: Owners;
+}
+
+/** For the files of a command that runs as another user than the emissary. */
+export interface Owners {
+  /** Follows no link. A failure is silent. */
+  set: (path: string, uid: number, gid: number) => void;
+  /** Whether any process of this machine has the file open for writing. False if that can't be told. */
+  hasWriter: (path: string) => boolean;
 }
 
 /** Reads a user's files, whose names are bytes. Each call throws an error in the form of Node's. */

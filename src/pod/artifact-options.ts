@@ -1,8 +1,9 @@
 // The annotations `argoexec-ts/NAME.OPTION`, where NAME is that of an artifact.
 import type { Json } from '../base/json.ts';
+import { parseInteger } from '../base/numbers.ts';
 import type { Typed } from './annotations.ts';
 import { annotationOf, readChoice, readFlag, readInterval, refusal } from './annotations.ts';
-import { partsOf, readInnerGlobs, readList } from './lists.ts';
+import { partsOf, readGlobs, readInnerGlobs, readList } from './lists.ts';
 
 export const INPUT_OPTIONS = ['include', 'exclude'];
 export const OUTPUT_OPTIONS = [
@@ -12,6 +13,9 @@ export const OUTPUT_OPTIONS = [
   'checkpoint-key',
   'checkpoint-marker',
   'checkpoint-exclude',
+  'cache',
+  'cache-files',
+  'cache-keep',
   'when',
   'empty-folders',
   'storage-class',
@@ -21,6 +25,7 @@ export const OUTPUT_OPTIONS = [
 
 /** The most that S3 and Azure take. */
 const MOST_TAGS = 10;
+const USUAL_CACHE_ENTRIES = 5;
 
 /** A text that is not given is empty. */
 export interface ArtifactOptions {
@@ -32,7 +37,12 @@ export interface ArtifactOptions {
   checkpointKey: string;
   checkpointMarker: string[];
   checkpointExclude: string[];
-  when: 'always' | 'success' | 'failure';
+  /** The folders of a cache, in the order of looking. Empty unless the artifact is one. */
+  cache: string[];
+  cacheFiles: string[];
+  cacheKeep: number;
+  /** A cache is never stored as an output. */
+  when: 'always' | 'success' | 'failure' | 'never';
   keepsEmptyFolders: boolean;
   storageClass: string;
   tags: Tag[];
@@ -46,14 +56,22 @@ export interface Tag {
 
 export function readArtifactOptions(template: Json, artifact: string): ArtifactOptions {
   const option = (name: string): Typed => annotationOf(template, `${artifact}.${name}`);
+  const cache = readFolders(option('cache'));
+  const checkpointMs = readInterval(option('checkpoint'));
+  if (cache.length > 0 && checkpointMs > 0) {
+    throw new Error(`${option('cache').subject}: an output is either a cache or a checkpoint`);
+  }
   return {
     include: readInnerGlobs(option('include')),
     exclude: readInnerGlobs(option('exclude')),
-    checkpointMs: readInterval(option('checkpoint')),
+    checkpointMs,
     checkpointKey: readKey(option('checkpoint-key')),
     checkpointMarker: readInnerGlobs(option('checkpoint-marker')),
     checkpointExclude: readInnerGlobs(option('checkpoint-exclude')),
-    when: readWhen(option('when')),
+    cache,
+    cacheFiles: readGlobs(option('cache-files')),
+    cacheKeep: readCount(option('cache-keep'), USUAL_CACHE_ENTRIES),
+    when: cache.length > 0 ? 'never' : readWhen(option('when')),
     keepsEmptyFolders: readFlag(option('empty-folders')),
     storageClass: readHeader(option('storage-class'), '', 'a storage class such as STANDARD_IA'),
     tags: readTags(option('tags')),
@@ -73,6 +91,20 @@ function readKey({ subject, text }: Typed): string {
     throw refusal(subject, text, 'is not a key such as checkpoints/my-model');
   }
   return parts.join('/');
+}
+
+function readFolders(typed: Typed): string[] {
+  const subject = typed.subject;
+  return readList(typed).map((text) => {
+    if (text.includes(' ')) throw refusal(subject, text, 'has a space; put commas between folders');
+    return readKey({ subject, text });
+  });
+}
+
+function readCount({ subject, text }: Typed, fallback: number): number {
+  const count = text === '' ? fallback : parseInteger(text);
+  if (!(count >= 1)) throw refusal(subject, text, 'is not a whole number of 1 or more');
+  return count;
 }
 
 /** It goes into a request's header. */

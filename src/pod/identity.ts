@@ -25,6 +25,7 @@ const NEAR_ATTEMPTS = 5;
 const RETRIED = 'r';
 
 export interface StepIdentity {
+  /** Empty under a v3.4 controller, where a workflow can't be told from an earlier one of its name. */
   workflowUid: string;
   nodeId: string;
   podName: string;
@@ -45,7 +46,7 @@ export type Kinship = 'same' | 'unproven' | 'other';
 export function identifyStep(env: Environment, template: Template): StepIdentity | undefined {
   const [workflowName, workflowUid] = [env('ARGO_WORKFLOW_NAME'), env('ARGO_WORKFLOW_UID')];
   const [nodeId, podName] = [env('ARGO_NODE_ID'), env('ARGO_POD_NAME')];
-  if (nodeId === '' || workflowUid === '') return undefined;
+  if (nodeId === '') return undefined;
   // The root node's ID is the workflow's name.
   const node = nodeId.slice(workflowName.length + 1).replace(/\D/g, '') || '0';
   const hash = hashIn(node);

@@ -22,6 +22,8 @@ export interface Driver {
   multipart?: Multipart;
   listPage?: (prefix: string, token: string) => Promise<Page>;
   remove?: (key: string) => Promise<void>;
+  /** As `remove`, but it leaves no old version, where that is allowed. */
+  purge?: (key: string) => Promise<void>;
 }
 
 export interface Download {

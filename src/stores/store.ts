@@ -75,8 +75,8 @@ export interface Store {
   probe: (key: string, options?: WriteOptions) => Promise<boolean>;
   /** False if a second write to one key is known to be refused. It never fails. */
   canReplace: () => Promise<boolean>;
-  /** A missing object is no error. */
-  remove: (key: string) => Promise<void>;
+  /** A missing object is no error. `purges` is for an object of our own, whose old versions nobody wants. */
+  remove: (key: string, purges?: boolean) => Promise<void>;
 }
 
 export interface ObjectContent {

@@ -48,8 +48,8 @@ export class TerminationMessage {
     return noting;
   }
 
-  /** Gives what the last sample tells of each container that died with its emissary. */
-  tellOfKilled(mains: Mains): string[] {
+  /** Gives what the last sample tells of each container that died with its emissary, and what is left to resume from. */
+  tellOfKilled(mains: Mains, checkpoints: string[]): string[] {
     const { paths, features, log } = this.step;
     const killed = mains.named('lost').flatMap((container) => {
       const sample = features.explain ? readSample(paths, container) : undefined;
@@ -60,6 +60,7 @@ export class TerminationMessage {
       });
       return end ? `${container} was ${end}` : [];
     });
+    if (features.explain && mains.phaseOfMain() === 'lost') killed.push(...checkpoints);
     this.set('killed', killed.join('; '));
     return killed;
   }

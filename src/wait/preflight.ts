@@ -45,8 +45,8 @@ async function check(
   const settled = new AbortController();
   const stores = { ...step.stores, signal: AbortSignal.any([signal, settled.signal]) };
   try {
-    const isNeeded = ({ kind }: OutputPlan): boolean =>
-      kind === 'artifact' || (kind === 'log' && !step.features.optionalLogs);
+    const isNeeded = ({ kind, when }: OutputPlan): boolean =>
+      (kind === 'artifact' && when !== 'never') || (kind === 'log' && !step.features.optionalLogs);
     // All logs go to one folder.
     const firstLog = plans.find(({ kind }) => kind === 'log');
     const probes = plans

@@ -1,4 +1,3 @@
-import type { Attempt } from '../artifacts/checkpoint/locate.ts';
 import type { Destination } from '../artifacts/save/destination.ts';
 import type { Log } from '../base/log.ts';
 import type { Features } from '../pod/settings.ts';
@@ -19,7 +18,8 @@ export interface Step extends OutputSource {
   mayHaveRun?: () => boolean;
   /** Only for a run outside a pod. */
   repository?: LocalRepository;
-  attempt?: Attempt;
+  /** What the controller tells a pod of itself. */
+  attempt?: { nodeId: string; workflowUid: string };
   /** Absent where the step has no pod. */
   pod?: PodReader;
 }
@@ -27,7 +27,8 @@ export interface Step extends OutputSource {
 /** A folder that stands in for the artifact repository. */
 export interface LocalRepository {
   destination: (key: string) => Destination;
-  checkpointFolder: string;
+  /** Checkpoints and caches go under it. */
+  folder: string;
   /** The outputs whose paths hold files that no checkpoint may replace. */
   occupied: string[];
 }

@@ -68,7 +68,7 @@ async function seeToEnd(
     if (mains.named('running').length > 0) uploads?.saveEarly();
     await windDown(step, mains, (outputs) => result.reportOutputs(outputs), kill);
   });
-  const killed = message.tellOfKilled(mains);
+  const killed = message.tellOfKilled(mains, (await uploads?.describeCheckpoints()) ?? []);
   const refusal = await preflight?.end();
   const savingSince = performance.now();
   const lost = await saveOutputs(step, result, refusal ? 'pending' : mains.phaseOfMain(), uploads);

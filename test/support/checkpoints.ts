@@ -1,7 +1,5 @@
+import { dirname } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { readTar } from '../../src/archive/read-tar.ts';
-import { bytesOf } from '../../src/tree/item.ts';
-import { bytesFrom } from './archives.ts';
 import { eventually } from './process.ts';
 import { keysUnder } from './stores/context.ts';
 
@@ -22,16 +20,33 @@ export function checkpointKeys(pod, folder = 'step/argoexec-checkpoints') {
   return keysUnder(pod.store, folder);
 }
 
-/** The files of the newest checkpoint in a pod's bucket. Empty if there is none just now. */
+/** The files of each manifest in a pod's bucket, the oldest first. One that is being deleted has none. */
+export async function storedCheckpoints(pod, folder) {
+  const keys = (await checkpointKeys(pod, folder)).filter((key) => key.endsWith('.manifest'));
+  return Promise.all(keys.map((key) => filesOf(pod, key).catch(() => ({}))));
+}
+
+/** Empty if there is none just now. */
 export async function newestCheckpoint(pod, folder) {
-  const key = (await checkpointKeys(pod, folder)).findLast((each) => each.endsWith('.tgz'));
-  const bytes = key && (await pod.bytes(key).catch(() => undefined));
-  const files = {};
-  for await (const { kind, name, content } of bytes ? readTar(bytesOf(gunzipSync(bytes))) : []) {
-    if (kind === 'file')
-      files[String(name).replace(/^checkpoint\/?/, '')] = String(await bytesFrom(content));
-  }
-  return files;
+  return (await storedCheckpoints(pod, folder)).at(-1) ?? {};
+}
+
+/** Reads a manifest as docs/checkpoints.md describes it, with none of the executor's code. */
+async function filesOf(pod, key) {
+  const lines = String(gunzipSync(await pod.bytes(key)))
+    .trim()
+    .split('\n');
+  const [{ pieces }, ...entries] = lines.map((line) => JSON.parse(line));
+  const bytes = await Promise.all(
+    pieces.map(({ hash }) => pod.bytes(`${dirname(key)}/${hash}.piece`)),
+  );
+  const contentOf = ({ parts }) =>
+    Buffer.concat(parts.map(([piece, start, size]) => bytes[piece].subarray(start, start + size)));
+  return Object.fromEntries(
+    entries
+      .filter(({ kind }) => kind === 'file')
+      .map((entry) => [entry.name, contentOf(entry).toString('latin1')]),
+  );
 }
 
 export function checkpointHolds(pod, name, text, folder) {

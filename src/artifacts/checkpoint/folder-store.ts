@@ -1,12 +1,13 @@
 import { createReadStream, existsSync, readdirSync, rmdirSync, rmSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathDestination } from '../save/to-path.ts';
-import type { CheckpointStore } from './series.ts';
+import type { CheckpointStore } from './folder.ts';
 
 /** A folder of this machine in place of a store, for a run outside a pod. */
 export function folderStore(root: string): CheckpointStore {
   const pathOf = (key: string): string => join(root, key);
   return {
+    concurrency: 1,
     describe: pathOf,
     async *members(folder) {
       const names = existsSync(pathOf(folder)) ? readdirSync(pathOf(folder)) : [];

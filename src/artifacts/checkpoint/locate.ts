@@ -1,111 +1,136 @@
+// Where a step's checkpoints are:
+//
+//   BASE/argoexec-checkpoints/WORKFLOW_UID/TEMPLATE/OUTPUT/GROUP/MARK/   unless it has a key
+//   KEY/OUTPUT/
+//
+// BASE is the output's folder, up to the pod's name. GROUP and MARK are those of pod/identity.ts. The first
+// releases kept their archives one folder further up.
 import { createHash } from 'node:crypto';
 import { posix, resolve } from 'node:path';
-import { field, scalarTextOf, textOf } from '../../base/json.ts';
-import { parseInteger } from '../../base/numbers.ts';
+import { field, textOf } from '../../base/json.ts';
 import { TaskGroup } from '../../base/task-group.ts';
+import type { StepIdentity } from '../../pod/identity.ts';
+import { kinshipOf, markOfNode, nodeHashOf } from '../../pod/identity.ts';
 import type { ArtifactEntry, Template } from '../../pod/template.ts';
-import type { Location } from '../../stores/location.ts';
-import { generateLocation, isFull } from '../../stores/location.ts';
-import { openStore } from '../../stores/open-store.ts';
-import { readLocation } from '../../stores/read-location.ts';
-import type { StoreContext } from '../../stores/store.ts';
-import { hashOfNode, laterGuesses, stepOf } from './attempts.ts';
-import type { CheckpointStore } from './series.ts';
-import { listEntries } from './series.ts';
+import type { CheckpointStore, Recorded } from './folder.ts';
+import { listFolder, recordOf } from './folder.ts';
 
 const FOLDER = 'argoexec-checkpoints';
-/** For a step whose template has no limit, such as one that the workflow's `retryStrategy` covers. */
-const USUAL_RETRIES = 100;
-const MOST_RETRIES = 1000;
+/** What the name of an empty object ends in that tells Artifact GC of a folder elsewhere. */
+export const POINTER = /\/elsewhere\/(.+)\/checkpoint$/s;
 const LISTINGS_AT_ONCE = 8;
 
-/** What the controller tells a pod of itself. */
-export interface Attempt {
-  nodeId: string;
-  podName: string;
-  workflowName: string;
-  workflowUid: string;
-}
-
 export interface CheckpointPlace {
-  /** `context` ends its transfers. */
-  open: (context: StoreContext) => Promise<CheckpointStore>;
   folder: string;
   node: number;
+  /** This step's records from a release that stored archives. */
+  archives: Recorded[];
+  /** The key of an object to keep for Artifact GC. */
+  pointer?: string;
+  /** A folder whose checkpoint may be this step's, or may be another's. */
+  unproven?: string;
 }
 
-/** The folder that all attempts of a step share. A run outside a pod has no `attempt`, and may have a `checkpointFolder`. */
+export interface CheckpointOwner {
+  artifact: Omit<ArtifactEntry, 'json'>;
+  template: Template;
+  /** Absent in a run outside a pod. */
+  identity: StepIdentity | undefined;
+  /** The output's key, and the key that its checkpoints go beside. Absent in a folder that holds only checkpoints. */
+  keys: { output: string; home: string } | undefined;
+}
+
+/** The folder that all attempts of a step share. */
 export async function locateCheckpoint(
-  artifact: Omit<ArtifactEntry, 'json'>,
-  template: Template,
-  context: StoreContext,
-  { attempt, checkpointFolder }: { attempt?: Attempt; checkpointFolder?: string },
+  store: CheckpointStore,
+  owner: CheckpointOwner,
 ): Promise<CheckpointPlace> {
-  const archive = field(template.json, 'archiveLocation');
-  const [own] = template.outputArtifacts
-    .filter(({ name }) => name === artifact.name)
-    .map(({ json }) => readLocation(json));
-  const hasOwn = own !== undefined && isFull(own);
-  const { checkpointKey } = artifact.options;
+  const { artifact, template, identity, keys } = owner;
   const name = `${textOf(field(template.json, 'name')) || 'step'}/${artifact.name}`;
-  if (checkpointFolder !== undefined && !hasOwn && readLocation(archive) === undefined) {
-    const store = (await import('./folder-store.ts')).folderStore(checkpointFolder);
-    const folder = checkpointKey || `${name}/${fingerprint(artifact, template)}`;
-    return { open: async () => store, folder, node: 0 };
+  const { checkpointKey } = artifact.options;
+  if (identity === undefined || keys === undefined) {
+    const base = keys ? posix.join(posix.dirname(keys.home), FOLDER) : '';
+    const own = posix.join(base, name, fingerprint(artifact.path, template));
+    return checkpointKey ? atKey(store, owner) : { folder: own, node: 0, archives: [] };
   }
-  const location = hasOwn ? own : generateLocation(archive, artifact.name);
-  const open = (using: StoreContext): Promise<CheckpointStore> => openListable(location, using);
-  const node = attempt ? hashOfNode(attempt.nodeId, attempt.workflowName) : 0;
-  if (checkpointKey !== '') return { open, folder: checkpointKey, node };
-  const base = posix.join(commonPart(location.key, attempt), FOLDER);
-  if (!attempt) return { open, folder: `${base}/${name}/${fingerprint(artifact, template)}`, node };
-  const steps = `${base}/${attempt.workflowUid}/${name}`;
-  const step = await findStep(await open(context), steps, node, retryLimit(template));
-  return { open, folder: `${steps}/${step}`, node };
+  const under = (key: string): string => `${workflowFolder(key, identity)}/${name}`;
+  const place = checkpointKey
+    ? await atKey(store, owner)
+    : await findStep(store, under(keys.home), identity);
+  const isInSight = place.folder.startsWith(`${under(keys.output)}/`);
+  return isInSight
+    ? place
+    : { ...place, pointer: `${under(keys.output)}/elsewhere/${place.folder}/checkpoint` };
 }
 
-async function openListable(location: Location, context: StoreContext): Promise<CheckpointStore> {
-  const isStore = !['plugin', 'git', 'raw'].includes(location.type);
-  const store = isStore ? await openStore(location, context) : undefined;
-  if (store?.hasFolders) return store;
-  throw new Error(`it needs a store that can list and delete, which ${location.type} can't`);
-}
-
-/** The folders of a key that come before the pod's name, which each attempt has its own of. */
-function commonPart(key: string, attempt: Attempt | undefined): string {
+/** That of all checkpoints of one workflow whose outputs go to the folder of `key`. */
+export function workflowFolder(
+  key: string,
+  { workflowUid, nodeId }: { workflowUid: string; nodeId: string },
+): string {
   const folders = key.split('/').slice(0, -1);
-  // A workflow's only pod has the workflow's name, and no other attempts.
-  const own = attempt ? [attempt.podName, attempt.nodeId] : [];
-  const end = folders.findIndex((folder) => own.some((name) => folder.includes(name)));
-  return folders.slice(0, end < 0 ? undefined : end).join('/');
+  // A pod's name ends in the same number as its node's ID. A workflow's only pod has the workflow's name.
+  const own = /-\d{4,}$/.exec(nodeId)?.[0] ?? nodeId;
+  const end = folders.findIndex((folder) => folder.includes(own));
+  return posix.join(...folders.slice(0, end < 0 ? undefined : end), FOLDER, workflowUid);
+}
+
+async function atKey(
+  store: CheckpointStore,
+  { artifact, template, identity }: CheckpointOwner,
+): Promise<CheckpointPlace> {
+  const { checkpointKey } = artifact.options;
+  const sharers = template.outputArtifacts.filter(
+    ({ options }) => options.checkpointKey === checkpointKey,
+  );
+  // An archive doesn't say which output it is of.
+  const archives =
+    sharers.length > 1 ? [] : (await listFolder(store, checkpointKey)).records.filter(isOfArchives);
+  return {
+    folder: `${checkpointKey}/${artifact.name}`,
+    node: identity ? nodeHashOf(identity) : 0,
+    archives,
+  };
 }
 
 async function findStep(
   store: CheckpointStore,
   steps: string,
-  node: number,
-  limit: number,
-): Promise<string> {
-  let found = stepOf(node);
-  if ((await listEntries(store, `${steps}/${found}`)).length > 0) return found;
-  await using listings = new TaskGroup(LISTINGS_AT_ONCE);
-  for (const { step, earlier } of laterGuesses(node, limit)) {
-    await listings.start(async () => {
-      const entries = await listEntries(store, `${steps}/${step}`);
-      if (entries.some((entry) => earlier.includes(entry.node))) found = step;
-    });
+  identity: StepIdentity,
+): Promise<CheckpointPlace> {
+  const [first = '', ...others] = identity.groups;
+  const own = `${steps}/${first}/${identity.mark}`;
+  const place: CheckpointPlace = { folder: own, node: nodeHashOf(identity), archives: [] };
+  let isFound = false;
+  async function search(group: string): Promise<void> {
+    for await (const member of store.members(`${steps}/${group}`)) {
+      const record = recordOf({ ...member, name: posix.basename(member.name) });
+      if (record === undefined) continue;
+      const isArchive = record.name === member.name;
+      const mark = isArchive ? markOfNode(identity, record.node) : posix.dirname(member.name);
+      const kinship = kinshipOf(identity, mark);
+      if (kinship === 'unproven' && record.kind !== 'claim')
+        place.unproven = posix.dirname(member.key);
+      if (kinship !== 'same') continue;
+      if (isArchive) place.archives.push(record);
+      else if (!isFound || record.kind === 'manifest') place.folder = `${steps}/${group}/${mark}`;
+      isFound ||= !isArchive;
+    }
   }
+  await search(first);
+  await using listings = new TaskGroup(LISTINGS_AT_ONCE);
+  for (const group of isFound ? [] : others) await listings.start(() => search(group));
   await listings.finish();
-  return found;
+  place.archives.sort((one, other) => (one.name < other.name ? -1 : 1));
+  return place;
 }
 
-function retryLimit({ json }: Template): number {
-  const limit = parseInteger(scalarTextOf(field(field(json, 'retryStrategy'), 'limit')));
-  return Number.isNaN(limit) ? USUAL_RETRIES : Math.min(limit, MOST_RETRIES);
+function isOfArchives({ kind }: Recorded): boolean {
+  return kind === 'tgz' || kind === 'claim';
 }
 
 /** Outside a workflow, two runs are the same step if they run the same command for the same path. */
-function fingerprint({ path }: { path: string }, { json }: Template): string {
+function fingerprint(path: string, { json }: Template): string {
   const parts = ['container', 'script', 'containerSet'].flatMap((body) =>
     ['command', 'args', 'env', 'source', 'containers'].map(
       (part) => field(field(json, body), part).value,

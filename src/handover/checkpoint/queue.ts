@@ -1,16 +1,18 @@
-// A checkpoint travels between the emissary and `wait` as messages, each a small file that its reader
-// removes. So it needs no pipe, and a few MiB of the shared volume at any size.
+// A checkpoint or a cache travels between the emissary and `wait` as messages, each a small file that
+// its reader removes. So it needs no pipe, and a few MiB of the shared volume at any size.
 //
-// | Message | From the emissary                            | From `wait`                          |
-// | ------- | -------------------------------------------- | ------------------------------------ |
-// | PART    | Frames of tree/format.ts, to be saved        | Frames to restore                    |
-// | LAST    | The last frames: nothing changed meanwhile   | The restore is whole, or none is due |
-// | FAILED  | It gives this save up                        | The restore or the save failed       |
-// | STORED  |                                              | The save is in the store             |
-// | NOTE    | Why no save has gone through for a while     |                                      |
+// | Message   | From the emissary                               | From `wait`                |
+// | --------- | ----------------------------------------------- | -------------------------- |
+// | PART      | Bytes of its request, or of a save              | Frames to restore          |
+// | LAST      | The last of those bytes                         | The last of those frames   |
+// | FAILED    | It gives this request or save up                | The restore or save failed |
+// | STORED    |                                                 | The save is in the store   |
+// | NOTE      | Why no save has gone through for a while        |                            |
+// | UNCHANGED | The command failed with the files as restored   |                            |
 //
-// Each save ends with one LAST or FAILED from the emissary, and one STORED or FAILED from `wait`.
-// An empty file, which needs no space, is a FAILED too.
+// The emissary begins with a request, which `wait` answers with the restore. Each save then ends with
+// one LAST or FAILED from the emissary, and one STORED or FAILED from `wait`. An empty file, which
+// needs no space, is a FAILED too.
 import { closeSync, readSync } from 'node:fs';
 import type { Beneath } from '../../osspecific/beneath.ts';
 import { sharedVolume } from '../../osspecific/beneath.ts';
@@ -22,6 +24,7 @@ export const LAST = 2;
 export const FAILED = 3;
 export const STORED = 4;
 export const NOTE = 5;
+export const UNCHANGED = 6;
 
 const PAYLOAD_BYTES = 1024 * 1024;
 const FULL = "the pod's shared volume is full";
@@ -33,6 +36,7 @@ const LONGEST_PAUSE_MS = 100;
 export class Queue {
   /** Of the message that `receive` gave last. Valid until the next. */
   payload: Buffer = Buffer.alloc(0);
+  readonly folder: string;
   private readonly shared: Beneath;
   private readonly outgoing: string;
   private readonly incoming: string;
@@ -44,6 +48,7 @@ export class Queue {
 
   constructor(paths: Paths, index: number, side: 'emissary' | 'wait') {
     const folder = `${paths.shared}/checkpoints/${index}`;
+    this.folder = folder;
     this.shared = sharedVolume(paths);
     this.outgoing = `${folder}/${side}-`;
     this.incoming = `${folder}/${side === 'wait' ? 'emissary' : 'wait'}-`;

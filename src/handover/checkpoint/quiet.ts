@@ -1,22 +1,19 @@
-import type { Survey } from '../../tree/format.ts';
-import { isUnchanged } from '../../tree/format.ts';
-
 const LONGEST_QUIET_MS = 2000;
 const SHORTEST_LOOK_MS = 20;
 
 /**
  * Tells the pause between two checkpoints from the shorter ones between the files of one. A command
- * that never pauses for the full time is taken at the longest pause that it does make.
+ * that never pauses for the full time is taken at a pause of half the longest that it does make.
  */
 export class QuietWatch {
+  readonly fullMs: number;
+  /** How long a command may go without a full pause, before a shorter one serves. */
+  readonly patienceMs: number;
+  /** Often enough to measure those. */
   readonly lookEveryMs: number;
-  private readonly fullMs: number;
-  private readonly patienceMs: number;
-  private state: Survey | undefined = undefined;
   private stateSince = 0;
-  private watchedSince = 0;
+  private restlessSince = Infinity;
   private longestPauseMs = 0;
-  private watchedMs = 0;
 
   constructor(intervalMs: number) {
     this.fullMs = Math.min(intervalMs / 2, LONGEST_QUIET_MS);
@@ -24,29 +21,23 @@ export class QuietWatch {
     this.patienceMs = Math.max(intervalMs / 4, 2 * this.fullMs);
   }
 
-  /** Says whether the files have been left in this state for long enough. */
-  see(state: Survey): boolean {
-    const now = performance.now();
-    const earlier = this.state;
-    if (earlier === undefined) this.watchedSince = now;
-    this.state = state;
-    if (earlier === undefined || !isUnchanged(earlier, state)) {
+  /** After each look. Says whether the files have been left alone for long enough. */
+  see(hasChanged: boolean, isDue: boolean, now: number): boolean {
+    const pauseMs = now - this.stateSince;
+    if (hasChanged) {
       // One stall must not set the measure for good.
-      this.longestPauseMs *= Math.max(1 - (now - this.stateSince) / (4 * this.patienceMs), 0);
+      this.longestPauseMs *= Math.max(1 - pauseMs / (4 * this.patienceMs), 0);
       this.stateSince = now;
+      this.restlessSince = Math.min(this.restlessSince, now);
       return false;
     }
-    this.watchedMs = now - this.watchedSince;
-    const pauseMs = now - this.stateSince;
+    if (pauseMs >= this.fullMs) {
+      this.restlessSince = Infinity;
+      this.longestPauseMs = 0;
+      return true;
+    }
     this.longestPauseMs = Math.max(this.longestPauseMs, pauseMs);
-    const isBest = this.watchedMs > this.patienceMs && pauseMs >= this.longestPauseMs / 2;
-    return pauseMs >= this.fullMs || isBest;
-  }
-
-  /** Starts afresh. Gives the time that the next watch is likely to take. */
-  restart(): number {
-    this.state = undefined;
-    this.longestPauseMs = 0;
-    return Math.min(Math.max(this.watchedMs, this.fullMs), this.patienceMs);
+    const isRestless = now - this.restlessSince > this.patienceMs;
+    return isDue && isRestless && pauseMs >= this.longestPauseMs / 2;
   }
 }

@@ -1,252 +1,315 @@
-import { existsSync } from 'node:fs';
+// The emissary's side of one checkpoint:
+//
+// 1. It looks at the files about once a second, and more often when a save is nearly due.
+// 2. A look that finds them closed and quiet makes them the candidate.
+// 3. When a save is due, it holds the candidate's changed files, sends them, and awaits the answer of `wait`.
+// 4. After a failure or a stop, it saves the files as the command left them if those are whole, and
+//    else the candidate, if its files are still there.
 import { messageOf, quote } from '../../base/errors.ts';
-import type { Files } from '../../osspecific/host.ts';
-import { SIGKILL, SIGTERM } from '../../osspecific/signals.ts';
+import { formatElapsed } from '../../base/units.ts';
+import { SIGKILL } from '../../osspecific/signals.ts';
 import { exitCodeOfSignal } from '../../pod/exit-codes.ts';
 import type { ArtifactEntry } from '../../pod/template.ts';
-import { TreeEncoder } from '../../tree/encoder.ts';
-import type { Survey } from '../../tree/format.ts';
-import { isUnchanged } from '../../tree/format.ts';
-import { selecting } from '../../tree/selection.ts';
-import { Walk } from '../../tree/walk.ts';
-import { fileBeingWritten } from './open-files.ts';
+import type { Area } from './area.ts';
+import { Choice, nameOf } from './choose.ts';
+import { SnapshotEncoder } from './encoder.ts';
+import { doubtAtEnd, Stop } from './ending.ts';
+import { SNAPSHOT_RESTORED } from './frames.ts';
 import type { Queue } from './queue.ts';
-import { LAST, NONE, NOTE, PART, STORED } from './queue.ts';
+import { LAST, NONE, NOTE, PART, STORED, UNCHANGED } from './queue.ts';
 import { QuietWatch } from './quiet.ts';
+import type { Restored } from './restore.ts';
+import type { FolderWatch } from './watch.ts';
 
 /** The command's output and signals wait no longer than this for us. */
 const TURN_MS = 20;
-/** A change so close to the order to end may be part of a write that the order cut off. */
-const NEAR_STOP_MS = 250;
+const LOOK_EVERY_MS = 1000;
+/** A large tree must leave the processor to the command: the pause is this many times a look's time. */
+const IDLE_SHARE = 30;
+const EAGER_SHARE = 4;
+/** The order to end waits for a look only if that is quicker. */
+const LONGEST_LOOK_AT_STOP_MS = 250;
+const RETRY_WHEN_STOPPING_MS = 250;
 const INTERVALS_BEFORE_NOTE = 3;
-const CHANGING = 'its files keep changing';
-const NO_STATE: Survey = { entries: 0, bytes: 0, changedMs: NaN };
+const FAILURES_BEFORE_REREAD = 3;
 
-/**
- * The emissary's side of one checkpoint. A save goes through these stages: it looks until the files
- * are quiet, sends them, checks that they are still the same, and awaits the answer of `wait`.
- */
+/** No call throws. */
 export class CheckpointSender {
-  private readonly artifact: ArtifactEntry;
-  private readonly allFiles: Files;
-  private readonly files: Files;
-  private readonly queue: Queue;
+  private readonly name: string;
+  private readonly marker: string[];
   private readonly intervalMs: number;
+  private readonly queue: Queue;
+  private readonly area: Area;
+  private readonly watch: FolderWatch;
   private readonly quiet: QuietWatch;
-  private stage: 'idle' | 'looking' | 'sending' | 'checking' | 'answer' = 'idle';
-  private walk: Walk | undefined = undefined;
-  private walkedAt = 0;
-  private encoder: TreeEncoder | undefined = undefined;
-  /** The last frames wait in the queue's draft for the check. */
-  private heldBytes = 0;
-  private stored: Survey = NO_STATE;
-  private sent: Survey = NO_STATE;
+  private current: Choice | undefined = undefined;
+  private candidate: Choice | undefined = undefined;
+  /** The save under way. It stays until `wait` has answered. */
+  private encoder: SnapshotEncoder | undefined = undefined;
+  private isSending = false;
+  private lookAt = 0;
   private dueAt = 0;
   private failures = 0;
-  private currentAt = 0;
-  private intervalsBeforeNote = INTERVALS_BEFORE_NOTE;
-  /** The time of day at which the step was told to end, or 0. */
-  private stoppedMs = 0;
-  private wasWritingAtStop = false;
+  private noteAt = 0;
+  private noteEveryMs = 0;
+  /** Why the files as they are now are not stored. */
+  private obstacle = '';
+  /** The time of day of the newest checkpoint in the store: 0 for none, and -1 if it is not known. */
+  private savedMs = 0;
+  private filesAtStart = 0;
+  private stop: Stop | undefined = undefined;
   private hasEnded = false;
-  private wasCutOff = false;
-  private owesLastSave = false;
+  /** Those to try for the last save, the best first. */
+  private lastChoices: Choice[] = [];
+  private failedAsRestored = false;
 
-  constructor(queue: Queue, files: Files, artifact: ArtifactEntry) {
-    this.artifact = artifact;
-    this.allFiles = files;
-    this.files = selecting(files, artifact.path, artifact.options);
+  constructor(queue: Queue, area: Area, watch: FolderWatch, { name, options }: ArtifactEntry) {
+    this.name = name;
+    this.marker = options.checkpointMarker;
+    this.intervalMs = options.checkpointMs;
     this.queue = queue;
-    this.intervalMs = artifact.options.checkpointMs;
+    this.area = area;
+    this.watch = watch;
     this.quiet = new QuietWatch(this.intervalMs);
   }
 
   /** Comes just before the command starts. What is at the path now needs no save. */
-  begin(): void {
-    this.stored = this.surveyNow();
-    this.rest();
+  begin(restored: Restored): void {
+    this.savedMs = restored.savedMs;
+    try {
+      this.watch.begin(
+        restored.outcome === SNAPSHOT_RESTORED ? restored.names : new Map<string, boolean>(),
+      );
+    } catch (error) {
+      this.obstacle = messageOf(error);
+    }
+    this.filesAtStart = this.watch.entries.filter(({ kind }) => kind === 'file').length;
+    this.dueAt = performance.now() + this.intervalMs;
+    this.noteCurrent();
   }
 
-  /** Does a turn's work, and gives the time until the next: Infinity after the last. Never throws. */
+  /** Does a turn's work while the command runs, and gives the time until the next. */
   advance(): number {
-    try {
-      this.hearAnswer();
-      if (this.stage === 'answer') return this.queue.pauseMs();
-      if (this.stage === 'sending') return this.sendParts();
-      if (this.stage === 'idle') {
-        if (this.hasEnded && !this.owesLastSave) return Infinity;
-        if (performance.now() < this.dueAt) return Math.max(this.dueAt - performance.now(), 0);
-        this.startWalk('looking');
-      }
-      const state = this.walkOn();
-      if (state === undefined) return 0;
-      if (this.stage === 'checking') this.conclude(state);
-      else if (this.hasEnded) this.considerLast(state);
-      else this.consider(state);
-    } catch (error) {
-      this.giveUp(messageOf(error));
-    }
-    return 0;
+    // A containerSet may run its command again.
+    this.hasEnded = false;
+    if (performance.now() >= this.lookAt) this.look(TURN_MS);
+    return Math.min(this.transfer(), Math.max(this.lookAt - performance.now(), 0));
   }
 
   /** Comes just before the command gets the order to end. From now on each change is saved. */
   noteStop(): void {
-    this.wasWritingAtStop = this.beingWritten() !== '';
-    this.stoppedMs = Date.now();
+    if (this.hasEnded || this.stop !== undefined) return;
+    if (this.watch.lookMs < LONGEST_LOOK_AT_STOP_MS) this.lookAfresh();
+    const seen = this.watch.entries.filter(({ isClosed, isLog }) => !isClosed && !isLog);
+    this.stop = new Stop(
+      this.watch.looks,
+      seen.map(({ name }) => name).concat(this.watch.beingWritten()),
+    );
     this.dueAt = 0;
+    this.lookAt = 0;
   }
 
-  /**
-   * Only a step that was told to end gets a last save. One that failed by itself may have done so
-   * in the middle of a write, and one that succeeded needs none.
-   */
+  /** Comes when the command has ended, before what it left running is killed. */
   noteEnd(exitCode: number, wasSignalled: boolean): void {
-    // A shell or a launcher exits with the code of a child that a signal has killed.
-    const mayBeChilds = this.wasWritingAtStop && exitCode === exitCodeOfSignal(SIGTERM);
-    this.wasCutOff = wasSignalled || mayBeChilds || exitCode === exitCodeOfSignal(SIGKILL);
     this.hasEnded = true;
-    this.owesLastSave = this.stoppedMs > 0;
-    const isOutdated = this.stage === 'sending' && !isUnchanged(this.sent, this.surveyNow());
-    if (isOutdated) this.giveUp(CHANGING);
-    if (this.stage === 'idle' || this.stage === 'looking') this.lookAgainIn(0);
-  }
-
-  private consider(state: Survey): void {
-    if (!this.isNew(state)) {
-      this.rest();
-      return;
+    this.lastChoices = [];
+    this.failedAsRestored = false;
+    if (exitCode === 0 && this.stop === undefined) return;
+    const lastLook = this.watch.looks;
+    const choice = this.lookAfresh();
+    if (choice !== undefined) {
+      const unclosed = choice.entries.find(
+        (entry) => entry.kind === 'file' && !entry.isLog && entry.revision > lastLook,
+      );
+      const ending = {
+        exitCode,
+        wasSignalled,
+        quietMs: this.quiet.fullMs,
+        hasMarker: this.marker.length > 0,
+        unclosed: unclosed === undefined ? '' : nameOf(unclosed),
+      };
+      const doubt = doubtAtEnd(choice, ending, this.stop);
+      if (doubt === '') this.lastChoices.push(choice);
+      this.obstacle = choice.isNew ? doubt : '';
+      const wasKilled = this.stop !== undefined || exitCode === exitCodeOfSignal(SIGKILL);
+      this.failedAsRestored = !wasKilled && this.isAsRestored();
     }
-    const isQuiet = this.quiet.see(state);
-    const open = isQuiet ? this.beingWritten() : '';
-    // The order may have killed the writer, and left its shell alive.
-    const isTorn = this.wasWritingAtStop && state.changedMs < this.stoppedMs + NEAR_STOP_MS;
-    if (isQuiet && open === '' && !isTorn) {
-      this.startSending(state);
-      return;
+    const candidate = this.candidate;
+    if (candidate !== undefined) this.lastChoices.push(candidate);
+  }
+
+  /** Does a turn's work on the last save, and gives the time until the next: Infinity when it is over. */
+  finish(): number {
+    const pauseMs = this.transfer();
+    if (this.encoder !== undefined) return pauseMs;
+    const choice = this.lastChoices.shift();
+    if (choice === undefined) {
+      if (this.obstacle !== '') this.queue.tell(NOTE, this.obstacle);
+      if (this.failedAsRestored) this.queue.tell(UNCHANGED, '');
+      this.failedAsRestored = false;
+      return Infinity;
     }
-    // A large tree that takes long to look at must leave the processor to the command.
-    this.lookAgainIn(Math.max(this.quiet.lookEveryMs, 4 * (performance.now() - this.walkedAt)));
-    this.noteIfLate(open === '' ? CHANGING : `${quote(open)} is open for writing`);
-  }
-
-  private considerLast(state: Survey): void {
-    this.lookAgainIn(TURN_MS);
-    // A later change could not be told from one so recent.
-    if (state.entries > 0 && Number.isNaN(state.changedMs)) return;
-    this.owesLastSave = false;
-    if (!this.isNew(state)) return;
-    const isOneFile = state.entries <= 2 && this.stored.entries <= 2;
-    const wholeUntilMs = this.stoppedMs - (isOneFile ? 0 : NEAR_STOP_MS);
-    const mayBeTorn = this.wasCutOff && (this.wasWritingAtStop || state.changedMs > wholeUntilMs);
-    if (mayBeTorn) this.queue.tell(NOTE, 'the command was ended while it may have been writing');
-    else this.startSending(state);
-  }
-
-  private startSending(state: Survey): void {
-    this.sent = state;
-    this.encoder = new TreeEncoder(this.files, this.artifact.path);
-    this.stage = 'sending';
-  }
-
-  private sendParts(): number {
-    const encoder = this.encoder;
-    if (encoder === undefined || !this.queue.hasRoom()) return this.queue.pauseMs();
-    this.heldBytes = encoder.fill(this.queue.draft());
-    if (encoder.isDone) this.startWalk('checking');
-    else if (this.heldBytes > 0) this.queue.send(PART, this.heldBytes);
+    const isSaved =
+      choice.entries.length === this.watch.saved.size &&
+      choice.entries.every((entry) => this.watch.isSaved(entry));
+    if (!choice.isNew || isSaved || this.startSending(choice)) this.lastChoices = [];
     return 0;
   }
 
-  private conclude(state: Survey): void {
-    if (!isUnchanged(this.sent, state)) throw new Error(CHANGING);
-    this.queue.send(LAST, this.heldBytes);
-    this.stage = 'answer';
+  /** For the message of a step that has failed. */
+  describe(): string {
+    if (!this.isSending) this.transfer();
+    const isUnfinished = this.encoder !== undefined || this.lastChoices.some(({ isNew }) => isNew);
+    const cause = isUnfinished ? 'its last save ran out of time' : this.obstacle;
+    const name = quote(this.name);
+    if (this.savedMs === 0)
+      return `${name} has no checkpoint: ${cause || 'the command wrote nothing to save'}`;
+    const ageMs = Math.max(Date.now() - this.savedMs, 0);
+    const age = this.savedMs < 0 ? 'as it was restored' : `${formatElapsed(ageMs)} old`;
+    return `the checkpoint of ${name} is ${age}${cause === '' ? '' : `: ${cause}`}`;
   }
 
-  private hearAnswer(): void {
-    const answer = this.stage === 'idle' || this.stage === 'looking' ? NONE : this.queue.receive();
-    if (answer === NONE) return;
-    if (answer === STORED) {
-      this.stored = this.sent;
-      this.rest();
+  private lookAfresh(): Choice | undefined {
+    this.watch.abandonLook();
+    return this.look(Infinity);
+  }
+
+  /** Undefined unless the look has ended. */
+  private look(limitMs: number): Choice | undefined {
+    try {
+      if (!this.watch.lookOn(limitMs)) return undefined;
+    } catch (error) {
+      this.lookAt = performance.now() + Math.min(LOOK_EVERY_MS, this.intervalMs);
+      this.noteObstacle(messageOf(error));
+      return undefined;
+    }
+    const choice = new Choice(this.watch, this.marker);
+    if (!this.hasEnded) this.consider(choice);
+    return choice;
+  }
+
+  private consider(choice: Choice): void {
+    const now = performance.now();
+    const before = this.current;
+    this.current = choice;
+    const isDue = now >= this.dueAt && this.encoder === undefined;
+    const isQuiet = this.quiet.see(
+      before === undefined || !choice.isSameStateAs(before),
+      isDue,
+      now,
+    );
+    const obstacle = choice.obstacle || (this.stop?.doubtOf(choice, false) ?? '');
+    const isWhole = isQuiet && obstacle === '';
+    if (isWhole) this.candidate = choice;
+
+    const isEager = choice.isNew && now >= this.dueAt - this.quiet.patienceMs && !isWhole;
+    const usualMs = Math.max(
+      Math.min(LOOK_EVERY_MS, this.intervalMs / 4),
+      IDLE_SHARE * this.watch.lookMs,
+    );
+    const eagerMs = Math.max(this.quiet.lookEveryMs, EAGER_SHARE * this.watch.lookMs);
+    const untilDueMs = Math.max(this.dueAt > now ? this.dueAt - now : this.intervalMs, eagerMs);
+    this.lookAt =
+      now + (isEager || this.stop !== undefined ? eagerMs : Math.min(usualMs, untilDueMs));
+
+    if (!choice.isNew) this.noteCurrent();
+    else if (!isWhole && this.encoder === undefined) {
+      const latest = choice.latest;
+      this.noteObstacle(
+        obstacle || `${latest === undefined ? 'a file' : nameOf(latest)} keeps changing`,
+      );
+    }
+    // An earlier state serves only once the present one has kept us waiting.
+    const candidate = this.candidate;
+    const mayServe =
+      isWhole || (this.stop === undefined && now >= this.dueAt + this.quiet.patienceMs);
+    if (isDue && mayServe && candidate !== undefined && candidate.isNew)
+      this.startSending(candidate);
+  }
+
+  private startSending(choice: Choice): boolean {
+    this.candidate = undefined;
+    const encoder = new SnapshotEncoder(this.area, choice);
+    try {
+      encoder.hold(this.watch);
+    } catch (error) {
+      encoder.close();
+      if (!this.hasEnded || this.obstacle === '') this.noteFailure(messageOf(error));
+      return false;
+    }
+    this.encoder = encoder;
+    this.isSending = true;
+    this.dueAt = this.stop === undefined ? performance.now() + this.intervalMs : 0;
+    return true;
+  }
+
+  /** Gives the time until there may be more to do. */
+  private transfer(): number {
+    const encoder = this.encoder;
+    if (encoder === undefined) return Infinity;
+    try {
+      const answer = this.queue.receive();
+      if (answer !== NONE) this.conclude(encoder, answer === STORED, this.queue.payload.toString());
+      else if (!this.isSending || !this.queue.hasRoom()) return this.queue.pauseMs();
+      else {
+        const size = encoder.fill(this.queue.draft());
+        this.queue.send(encoder.isDone ? LAST : PART, size);
+        this.isSending = !encoder.isDone;
+      }
+    } catch (error) {
+      if (!this.isSending) return this.queue.pauseMs();
+      this.stopSending(encoder, messageOf(error));
+    }
+    return 0;
+  }
+
+  private stopSending(encoder: SnapshotEncoder, cause: string): void {
+    encoder.close();
+    if (this.isSending) this.queue.fail(cause);
+    this.isSending = false;
+  }
+
+  private conclude(encoder: SnapshotEncoder, isStored: boolean, cause: string): void {
+    this.stopSending(encoder, cause);
+    this.encoder = undefined;
+    if (!isStored) {
+      if (!this.hasEnded || this.lastChoices.length === 0) this.noteFailure(cause);
+      // The store may have lost a piece of a KEPT file.
+      if (encoder.isDone && this.failures === FAILURES_BEFORE_REREAD) this.watch.forgetStore();
       return;
     }
-    const cause = this.queue.payload.toString();
-    this.giveUp(cause);
-    // The best chance is right after the change that spoilt this save.
-    this.lookAgainIn(++this.failures === 1 ? 0 : this.intervalMs / 2);
-    this.noteIfLate(cause);
-  }
-
-  private giveUp(cause: string): void {
-    this.encoder?.close();
-    if (this.stage === 'sending' || this.stage === 'checking') {
-      this.stage = 'answer';
-      this.queue.fail(cause);
-    } else {
-      if (this.stage === 'looking') this.owesLastSave = false;
-      this.lookAgainIn(this.intervalMs / 2);
-      if (this.stage === 'idle') this.noteIfLate(cause);
-    }
-  }
-
-  /** The store has all that there is to save. */
-  private rest(): void {
+    this.watch.noteStored(encoder.choice.entries);
+    this.savedMs = encoder.choice.takenMs;
     this.failures = 0;
-    this.currentAt = performance.now();
-    this.intervalsBeforeNote = INTERVALS_BEFORE_NOTE;
-    this.lookAgainIn(Math.max(this.intervalMs - this.quiet.restart(), this.quiet.lookEveryMs));
+    // It was compared with the save before.
+    if (!this.hasEnded) this.candidate = undefined;
+    if (!this.hasEnded) this.noteCurrent();
   }
 
-  private lookAgainIn(ms: number): void {
-    this.stage = 'idle';
-    this.dueAt = performance.now() + (this.stoppedMs > 0 ? Math.min(ms, NEAR_STOP_MS) : ms);
+  /** The first try again comes at once, since the change that spoilt a save is often followed by a pause. */
+  private noteFailure(cause: string): void {
+    const pauseMs = this.stop === undefined ? this.intervalMs / 2 : RETRY_WHEN_STOPPING_MS;
+    this.dueAt = performance.now() + (++this.failures === 1 ? 0 : pauseMs);
+    this.noteObstacle(cause);
   }
 
-  private noteIfLate(cause: string): void {
-    if (performance.now() - this.currentAt < this.intervalsBeforeNote * this.intervalMs) return;
-    this.intervalsBeforeNote *= 2;
+  private noteCurrent(): void {
+    this.obstacle = '';
+    this.noteEveryMs = INTERVALS_BEFORE_NOTE * this.intervalMs;
+    this.noteAt = performance.now() + this.noteEveryMs;
+  }
+
+  private noteObstacle(cause: string): void {
+    this.obstacle = cause;
+    if (this.hasEnded || this.encoder !== undefined || performance.now() < this.noteAt) return;
+    this.noteEveryMs *= 2;
+    this.noteAt = performance.now() + this.noteEveryMs;
     this.queue.tell(NOTE, cause);
   }
 
-  private startWalk(stage: 'looking' | 'checking'): void {
-    const path = this.artifact.path;
-    this.stage = stage;
-    this.walkedAt = performance.now();
-    this.walk = existsSync(path) ? new Walk(this.files, path) : undefined;
-  }
-
-  /** Undefined until the walk has ended. */
-  private walkOn(): Survey | undefined {
-    const walk = this.walk;
-    if (walk === undefined) return NO_STATE;
-    for (const endAt = performance.now() + TURN_MS; performance.now() < endAt;) {
-      if (walk.next() === undefined) return walk.survey();
-    }
-    return undefined;
-  }
-
-  private surveyNow(): Survey {
-    try {
-      const walk = new Walk(this.files, this.artifact.path);
-      while (walk.next() !== undefined);
-      return walk.survey();
-    } catch {
-      return NO_STATE;
-    }
-  }
-
-  /** An empty file or folder replaces no checkpoint: the command is about to write the next. */
-  private isNew(state: Survey): boolean {
-    return state.bytes > 0 && !isUnchanged(this.stored, state);
-  }
-
-  private beingWritten(): string {
-    try {
-      return fileBeingWritten(this.allFiles, this.artifact.path, this.artifact.options);
-    } catch {
-      // It was removed just now.
-      return this.artifact.path;
-    }
+  private isAsRestored(): boolean {
+    const files = this.watch.entries.filter(({ kind }) => kind === 'file');
+    const areAllThere = files.filter(({ bornMs }) => bornMs === 0).length === this.filesAtStart;
+    return areAllThere && files.every(({ isLog, revision }) => isLog || revision === 0);
   }
 }

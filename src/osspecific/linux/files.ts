@@ -1,4 +1,4 @@
-import type { Files, FileStatus, Pipes } from '../host.ts';
+import type { Files, FileStatus, Owners, Pipes } from '../host.ts';
 import { writeStream } from './streams.ts';
 import {
   sys_close,
@@ -11,8 +11,19 @@ import {
   sys_read_folder,
   sys_read_link,
   sys_resize_pipe,
+  sys_set_owner,
+  sys_try_read_lease,
 } from './syscalls.ts';
-import { cString, ENOENT, ENOTDIR, errorText, O_NONBLOCK, O_WRONLY, terminated } from './values.ts';
+import {
+  cString,
+  EAGAIN,
+  ENOENT,
+  ENOTDIR,
+  errorText,
+  O_NONBLOCK,
+  O_WRONLY,
+  terminated,
+} from './values.ts';
 
 /** Seven doubles, then the device and the inode. */
 const STATUS_BYTES = 72;
@@ -41,6 +52,14 @@ export const linuxPipes: Pipes = {
     sys_close(pipe);
   },
   deflate: (plain, into, level) => sys_deflate(plain, into, level),
+};
+
+export const linuxOwners: Owners = {
+  set: (path, uid, gid) => {
+    sys_set_owner(cString(path), uid | 0, gid | 0);
+  },
+  // The kernel refuses a read lease on a file that is open for writing.
+  hasWriter: (path) => sys_try_read_lease(cString(path)) === -EAGAIN,
 };
 
 function status(path: Buffer, followsLink: boolean): FileStatus {

@@ -4,7 +4,7 @@ import type { Host, Installer, Wake } from '../host.ts';
 import { SIGCHLD, SIGTERM, SIGURG } from '../signals.ts';
 import { cgroupAccounts } from './cgroup.ts';
 import { Children } from './children.ts';
-import { linuxFiles, linuxPipes } from './files.ts';
+import { linuxFiles, linuxOwners, linuxPipes } from './files.ts';
 import { fifoSigns } from './life-signs.ts';
 import { findProgram } from './locate.ts';
 import { hasFuseMount } from './process-table.ts';
@@ -72,6 +72,7 @@ export function createLinuxHost(searchPath: string): Host {
     accounts: cgroupAccounts,
     files: linuxFiles,
     pipes: linuxPipes,
+    owners: linuxOwners,
   };
 }
 

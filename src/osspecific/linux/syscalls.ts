@@ -28,6 +28,8 @@ export declare function sys_may_execute(path: Uint8Array): number;
 export declare function sys_make_fifo(path: Uint8Array): number;
 export declare function sys_symlink(target: Uint8Array, path: Uint8Array): number;
 export declare function sys_set_time(path: Uint8Array, seconds: number): number;
+export declare function sys_set_owner(path: Uint8Array, uid: number, gid: number): number;
+export declare function sys_try_read_lease(path: Uint8Array): number;
 export declare function sys_watcher(): number;
 export declare function sys_watch(watcher: number, path: Uint8Array): number;
 

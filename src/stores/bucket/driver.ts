@@ -8,6 +8,7 @@ import { newHeaders, sendBytes } from './bucket.ts';
 import { act, ask } from './calls.ts';
 import { begin, extend } from './multipart.ts';
 import { get, stat } from './read.ts';
+import { purger } from './versions.ts';
 
 export function bucketDriver(bucket: Bucket): Driver {
   // Each try would leave an upload behind where there is no right to abort it.
@@ -41,6 +42,7 @@ export function bucketDriver(bucket: Bucket): Driver {
     },
     listPage: (prefix, token) => listPage(bucket, prefix, token),
     remove: async (key) => void (await unlessMissing(act(bucket, { method: 'DELETE', key }))),
+    purge: purger(bucket),
   };
 }
 

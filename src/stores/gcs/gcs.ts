@@ -27,9 +27,9 @@ const DELETE = 'storage.objects.delete';
 export function openGcs(location: GcsLocation, context: StoreContext): Driver {
   const session = openSession(location, context);
   const { send, pathOf } = session;
-  const remove = async (key: string): Promise<void> => {
+  const remove = async (key: string, query = ''): Promise<void> => {
     await (
-      await unlessMissing(send({ method: 'DELETE', path: pathOf(key) }).then(rejectPage))
+      await unlessMissing(send({ method: 'DELETE', path: pathOf(key) + query }).then(rejectPage))
     )?.text();
   };
   return {
@@ -63,6 +63,11 @@ export function openGcs(location: GcsLocation, context: StoreContext): Driver {
     },
     listPage: (prefix, token) => listPage(session, prefix, token),
     remove,
+    // A generation that is deleted by its number doesn't become a noncurrent version.
+    purge: async (key) => {
+      const generation = (await stat(session, key).catch(() => undefined))?.version;
+      await remove(key, generation && queryString({ generation }));
+    },
   };
 }
 

@@ -24,7 +24,7 @@ export function createStore(
   budget: Budget = processBudget(),
 ): Store {
   const transfer = { driver, context: { ...context, settings: settingsOf(context) }, budget };
-  const { describe, remove, canReplace } = driver;
+  const { describe, canReplace } = driver;
   const affordable = Math.floor(budget.size / 2 ** 20);
   /** An empty object whose key ends in a slash marks a folder. */
   const storedKey = (key: string, isEmpty: boolean): string =>
@@ -79,7 +79,8 @@ export function createStore(
     probe: async (key, options = {}) =>
       (await import('./probe.ts')).probe(transfer, storedKey(key, false), options),
     canReplace: async () => (await (replaces ??= canReplace?.().catch(() => true))) ?? true,
-    remove: async (key) => {
+    remove: async (key, purges) => {
+      const remove = (purges && driver.purge) || driver.remove;
       if (!remove) throw new Error('this kind of store has no way to delete');
       if (isRoot(key)) throw new Error('the key is empty');
       for (const each of new Set([storedKey(key, true), key])) {

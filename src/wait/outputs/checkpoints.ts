@@ -1,44 +1,34 @@
-import { isUtf8 } from 'node:buffer';
 import { locateCheckpoint } from '../../artifacts/checkpoint/locate.ts';
-import { ROOT, Series } from '../../artifacts/checkpoint/series.ts';
-import type { Destination } from '../../artifacts/save/destination.ts';
-import { saveTree } from '../../artifacts/save/save.ts';
-import { storeOptionsOf } from '../../artifacts/save/to-store.ts';
-import { messageOf } from '../../base/errors.ts';
+import type { Outlived } from '../../artifacts/checkpoint/series.ts';
+import { Series } from '../../artifacts/checkpoint/series.ts';
+import { messageOf, quote } from '../../base/errors.ts';
 import { countdown } from '../../base/timers.ts';
+import { formatElapsed } from '../../base/units.ts';
 import type { Phase } from '../../channel/life.ts';
-import { CheckpointReceiver } from '../../handover/checkpoint/receive.ts';
-import type { Tree } from '../../tree/decoder.ts';
-import { Changed } from '../../tree/decoder.ts';
-import type { Item } from '../../tree/item.ts';
-import { failureAt } from '../../tree/walk.ts';
+import { decodePair } from '../../handover/checkpoint/frames.ts';
+import { GivenUp, QueueReceiver } from '../../handover/checkpoint/receive.ts';
+import { ANNOTATION_PREFIX } from '../../pod/annotations.ts';
+import { identifyStep } from '../../pod/identity.ts';
 import type { Step } from '../step.ts';
-import type { OutputContext } from './output.ts';
+import { openListable } from './listable.ts';
 import type { ArtifactPlan } from './plans.ts';
 
-/** Compression would take the processor from the command at each interval, and weights hardly shrink. */
-const PACKING = { format: 'tar', level: 0, root: ROOT } as const;
 const CLEAR_LIMIT_MS = 30_000;
 
 /** Restores one checkpoint, and then stores each save that the emissary sends. No call throws. */
 export class Checkpoint {
   private readonly step: Step;
-  private readonly artifact: ArtifactPlan;
-  private readonly admit: OutputContext['admit'];
+  private readonly plan: ArtifactPlan;
   private readonly needless = new AbortController();
   private readonly running: Promise<void>;
-  private remove: ((signal: AbortSignal) => Promise<void>) | undefined;
+  /** Undefined until the restore has ended well. */
+  private series: Series | undefined;
+  private obstacle = '';
 
   /** `isOver` says that the emissary sends no more. */
-  constructor(
-    step: Step,
-    artifact: ArtifactPlan,
-    admit: OutputContext['admit'],
-    isOver: () => boolean,
-  ) {
+  constructor(step: Step, plan: ArtifactPlan, isOver: () => boolean) {
     this.step = step;
-    this.artifact = artifact;
-    this.admit = admit;
+    this.plan = plan;
     this.running = this.run(() => this.needless.signal.aborted || isOver()).catch((error) =>
       this.warn('no more checkpoints will be saved', error),
     );
@@ -46,72 +36,107 @@ export class Checkpoint {
 
   /** Waits for the last save, if the next attempt can have a use for it. */
   finish(main: Phase, hasSucceeded: boolean): Promise<void> {
-    const mayFollow = main === 'exited' && this.remove !== undefined;
-    if (hasSucceeded || !mayFollow) this.needless.abort();
+    if (hasSucceeded || main !== 'exited' || this.series === undefined) this.needless.abort();
     return this.running;
+  }
+
+  /** For the message of a step whose emissary can't tell. Empty if the command never started. */
+  describe(): string {
+    const savedMs = this.series?.savedMs ?? -1;
+    const [name, cause] = [quote(this.plan.name), this.obstacle && `: ${this.obstacle}`];
+    if (savedMs <= 0) return savedMs === 0 ? `${name} has no checkpoint${cause}` : '';
+    return `the checkpoint of ${name} is ${formatElapsed(Math.max(Date.now() - savedMs, 0))} old${cause}`;
   }
 
   async clear(): Promise<void> {
     using limit = countdown(CLEAR_LIMIT_MS);
-    await this.remove?.(limit.signal).catch((error) =>
-      this.warn('failed to delete the checkpoint', error),
-    );
+    try {
+      const context = { ...this.step.stores, signal: limit.signal };
+      await this.series?.clear(
+        await openListable(this.step, this.plan.home, 'checkpoints', context),
+      );
+    } catch (error) {
+      this.warn('failed to delete the checkpoint', error);
+    }
   }
 
   private async run(isOver: () => boolean): Promise<void> {
-    const { step, artifact } = this;
-    const receiver = new CheckpointReceiver(step.paths, artifact.index, isOver);
-    const series = await receiver.restore(async (give) => {
-      const context = { ...step.stores, signal: this.needless.signal };
-      const { open, folder, node } = await locateCheckpoint(artifact, step.template, context, {
-        ...step,
-        ...step.repository,
-      });
-      // A cold storage class couldn't be read back.
-      const { tags } = storeOptionsOf(artifact.options);
-      const claimed = new Series(await open(context), folder, { tags }, step.log);
-      await claimed.claim(node);
-      const from = step.repository?.occupied.includes(artifact.name)
-        ? undefined
-        : await claimed.restore(give);
-      const fields = { artifact: artifact.name, location: from ?? claimed.description };
-      step.log.info(from ? 'restored a checkpoint' : 'found no checkpoint', fields);
-      this.remove = async (signal) => claimed.clear(await open({ ...context, signal }));
-      return claimed;
+    const receiver = new QueueReceiver(this.step.paths, this.plan.index, isOver);
+    await receiver.restore(async (sink) => {
+      const claimed = await this.claim();
+      const end = await claimed.restore(await this.outlived(receiver), sink);
+      claimed.savedMs = end.savedMs;
+      this.series = claimed;
+      return end;
     });
+    const { series } = this;
     if (series === undefined) return;
     await receiver.serve({
-      save: (tree) => this.save(tree, series),
-      onFailure: (error) => {
-        const isExpected = error instanceof Changed || this.needless.signal.aborted;
-        if (!isExpected) this.warn('failed to save a checkpoint', error);
+      save: async (messages) => {
+        try {
+          const then = await series.add(messages);
+          this.obstacle = '';
+          return then;
+        } catch (error) {
+          // Otherwise a file that is always written over in time would fill the store.
+          if (error instanceof GivenUp && !isOver()) await series.prune();
+          throw error;
+        }
       },
-      onNote: (cause) =>
-        this.warn('the checkpoint is not current; the last good one stands', cause),
+      onFailure: (error) => {
+        if (this.needless.signal.aborted) return;
+        this.obstacle = messageOf(error);
+        if (!(error instanceof GivenUp)) this.warn('failed to save a checkpoint', error);
+      },
+      onNote: (cause) => {
+        this.obstacle = cause;
+        this.warn(
+          series.savedMs === 0 ? 'there is no checkpoint yet' : 'the checkpoint is not current',
+          cause,
+        );
+      },
+      onUnchanged: () => series.noteFailure(),
     });
   }
 
-  private async save(tree: Tree, series: Series): Promise<void> {
-    using _room = await this.admit(tree.survey);
-    const destination: Destination = {
-      description: series.description,
-      writeFile: (bytes, expected) => series.add(bytes, expected),
-      writeFolder: () => Promise.reject(new Error('a checkpoint is always an archive')),
-    };
-    const options = { name: this.artifact.name, log: this.step.log, tolerates: [], isLast: false };
-    const items: Tree['items'] = (onIrregular) => withTextNames(tree.items(onIrregular));
-    await saveTree({ ...tree, items }, destination, PACKING, options);
+  private async claim(): Promise<Series> {
+    const { step, plan } = this;
+    const { template, stores, log } = step;
+    const store = await openListable(step, plan.home, 'checkpoints', {
+      ...stores,
+      signal: this.needless.signal,
+    });
+    const [output, home] = [plan.place, plan.home].map((each) =>
+      each.kind === 'store' ? each.location.key : undefined,
+    );
+    const place = await locateCheckpoint(store, {
+      artifact: plan,
+      template,
+      identity: step.attempt && identifyStep(stores.env, template),
+      keys: home === undefined ? undefined : { output: output ?? home, home },
+    });
+    if (place.unproven !== undefined) {
+      const fix = `give the template a retryStrategy, or name the folder with ${ANNOTATION_PREFIX}${plan.name}.checkpoint-key`;
+      const fields = { artifact: plan.name, location: store.describe(place.unproven), fix };
+      log.warn("passed over a checkpoint that can't be proved to be this step's", fields);
+    }
+    // A cold storage class couldn't be read back.
+    const series = new Series(store, place, plan.name, { tags: plan.storeOptions.tags }, log);
+    await series.claim();
+    return series;
+  }
+
+  private async outlived(receiver: QueueReceiver): Promise<Outlived> {
+    let outlived = { files: 0, newest: 0 };
+    for await (const message of receiver.request()) {
+      const { first: files, second: newest } = decodePair(message);
+      outlived = { files, newest };
+    }
+    const isOccupied = this.step.repository?.occupied.includes(this.plan.name);
+    return isOccupied ? { files: 1, newest: Infinity } : outlived;
   }
 
   private warn(message: string, error: unknown): void {
-    this.step.log.warn(message, { artifact: this.artifact.name, error: messageOf(error) });
-  }
-}
-
-/** The shim can make files only by names that are text. */
-async function* withTextNames(items: AsyncIterable<Item>): AsyncIterable<Item> {
-  for await (const item of items) {
-    if (!isUtf8(item.name) || !isUtf8(item.link)) throw failureAt(item.name, 'is not UTF-8');
-    yield item;
+    this.step.log.warn(message, { artifact: this.plan.name, error: messageOf(error) });
   }
 }

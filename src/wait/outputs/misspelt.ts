@@ -31,6 +31,9 @@ function whyIdle(name: string, template: Template): string | undefined {
     return 'the template has no artifacts';
   }
   const output = template.outputArtifacts.find((each) => each.name === artifact);
+  if (option?.startsWith('cache-') && output?.options.cache.length === 0) {
+    return `it needs ${ANNOTATION_PREFIX}${artifact}.cache`;
+  }
   const isAlone = option?.startsWith('checkpoint-') && output?.options.checkpointMs === 0;
   return isAlone ? `it needs ${ANNOTATION_PREFIX}${artifact}.checkpoint` : undefined;
 }

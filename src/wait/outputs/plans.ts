@@ -44,6 +44,8 @@ export interface ArtifactPlan extends Common {
   /** Its place in the template. */
   index: number;
   options: ArtifactOptions;
+  /** What its checkpoints go beside: its own full location, or else the pod's folder in the repository. */
+  home: Place;
 }
 
 export interface LogPlan extends Common {
@@ -75,7 +77,8 @@ export function planOutputs(step: Step): OutputPlan[] {
 
 function planArtifact(step: Step, artifact: ArtifactEntry, index: number): ArtifactPlan {
   const { json, name, path, options } = artifact;
-  const own = { kind: 'artifact', index, path, options, when: options.when } as const;
+  const home = locate(step, hasFullLocation(json) ? json : { value: {}, at: name }, name).place;
+  const own = { kind: 'artifact', index, path, options, when: options.when, home } as const;
   try {
     const { isOptional, level, format = 'tar' } = readSpec(artifact);
     const root = /^\.{0,2}$/.test(basename(path)) ? name : basename(path);
@@ -91,6 +94,16 @@ function planArtifact(step: Step, artifact: ArtifactEntry, index: number): Artif
     };
   } catch (fault) {
     return { ...planFile(step, name, name), ...own, place: { kind: 'nowhere', fault } };
+  }
+}
+
+/** A malformed one counts too, so that its fault is the one that is named. */
+function hasFullLocation(artifact: Json): boolean {
+  try {
+    const given = readLocation(artifact);
+    return given !== undefined && isFull(given);
+  } catch {
+    return true;
   }
 }
 

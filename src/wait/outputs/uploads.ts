@@ -15,13 +15,14 @@ import { WAIT } from '../../pod/template.ts';
 import type { Reported } from '../../taskresult/report.ts';
 import { traced } from '../../tracing/span.ts';
 import type { Step } from '../step.ts';
+import type { Cache } from './caches.ts';
 import type { Checkpoint } from './checkpoints.ts';
 import { liveLogSaver } from './live-log.ts';
 import type { Outcome } from './outcome.ts';
 import { reportOf } from './outcome.ts';
 import type { OutputContext } from './output.ts';
 import { Output } from './output.ts';
-import type { LogPlan, OutputPlan } from './plans.ts';
+import type { ArtifactPlan, LogPlan, OutputPlan } from './plans.ts';
 import { planOutputs } from './plans.ts';
 import { logSource, textSource } from './sources.ts';
 
@@ -45,6 +46,8 @@ export interface Uploads extends Disposable {
   outcomes: () => Outcome[];
   /** Deletes the checkpoints of a step that has succeeded. */
   clearCheckpoints: () => Promise<void>;
+  /** How old each checkpoint is, or why there is none. */
+  describeCheckpoints: () => Promise<string[]>;
   /** The names of those whose last save has not ended. */
   unsaved: () => string[];
 }
@@ -75,7 +78,7 @@ export function startUploads(
       return new Output(plan, source, context);
     }
     if (plan.kind === 'log') {
-      const save = features.syncLogsMs > 0 ? liveLogSaver(paths, plan.container) : saveTree;
+      const save = features.syncLogsMs > 0 ? liveLogSaver(step, plan) : saveTree;
       return new Output(plan, logSource(paths, plan.container), { ...context, save });
     }
     const { index, path, options, packing } = plan;
@@ -90,7 +93,10 @@ export function startUploads(
   const ending = new AbortController();
   const stopping = new AbortController();
   for (const each of all) each.prepare();
-  const checkpoints = startCheckpoints(step, plans, context, receiver);
+  const artifactPlans = plans.filter((plan) => plan.kind === 'artifact');
+  const isOver = (): boolean => receiver.areCheckpointsOver();
+  const checkpoints = startCheckpoints(step, artifactPlans, isOver);
+  const caches = startCaches(step, artifactPlans, context, isOver);
   const live = features.syncLogsMs > 0 ? usersLogs : [];
   for (const each of live) void keepCurrent(each);
 
@@ -107,7 +113,7 @@ export function startUploads(
     const unwanted = receiver.haveAllSucceeded() ? 'failure' : 'success';
     // Slots are taken in the template's order, which is the order in which the emissary sends.
     const saving = artifacts.map(async (each) => {
-      if (each.plan.when === unwanted) return each.skip(phase);
+      if (each.plan.when === unwanted || each.plan.when === 'never') return each.skip(phase);
       const save = each.close(phase);
       using _slot = await slots.take();
       await traced('saveArtifact', save);
@@ -142,8 +148,8 @@ export function startUploads(
     },
     async finish(phase) {
       ending.abort();
-      const checkpointed = checkpoints.then((list) =>
-        Promise.all(list.map((each) => each.finish(phase, receiver.haveAllSucceeded()))),
+      const checkpointed = Promise.all([checkpoints, caches]).then((lists) =>
+        Promise.all(lists.flat().map((each) => each.finish(phase, receiver.haveAllSucceeded()))),
       );
       const saved = traced('saveArtifacts', () => saveArtifacts(phase));
       await Promise.all([traced('saveLogs', () => saveAllLogs(saved)), checkpointed]);
@@ -156,9 +162,10 @@ export function startUploads(
     async clearCheckpoints() {
       for (const each of await checkpoints) if (receiver.haveAllSucceeded()) await each.clear();
     },
+    describeCheckpoints: async () => (await checkpoints).flatMap((each) => each.describe() || []),
     unsaved: () =>
       [...artifacts, ...logsOf('main')]
-        .filter((each) => !each.isSettled)
+        .filter((each) => !each.isSettled && each.plan.when !== 'never')
         .map(({ plan }) => plan.name),
     [Symbol.dispose]() {
       ending.abort();
@@ -198,18 +205,25 @@ async function saveLogs(logs: Output[]): Promise<void> {
 
 async function startCheckpoints(
   step: Step,
-  plans: OutputPlan[],
-  { admit }: OutputContext,
-  receiver: Receiver,
+  plans: ArtifactPlan[],
+  isOver: () => boolean,
 ): Promise<Checkpoint[]> {
-  const wanted = plans.flatMap((plan) =>
-    plan.kind === 'artifact' && plan.options.checkpointMs > 0 ? plan : [],
-  );
+  const wanted = plans.filter(({ options }) => options.checkpointMs > 0);
   if (wanted.length === 0) return [];
   const { Checkpoint } = await import('./checkpoints.ts');
-  return wanted.map(
-    (plan) => new Checkpoint(step, plan, admit, () => receiver.areCheckpointsOver()),
-  );
+  return wanted.map((plan) => new Checkpoint(step, plan, isOver));
+}
+
+async function startCaches(
+  step: Step,
+  plans: ArtifactPlan[],
+  { admit }: OutputContext,
+  isOver: () => boolean,
+): Promise<Cache[]> {
+  const wanted = plans.filter(({ options }) => options.cache.length > 0);
+  if (wanted.length === 0) return [];
+  const { Cache } = await import('./caches.ts');
+  return wanted.map((plan) => new Cache(step, plan, admit, isOver));
 }
 
 async function sidecarsEnded({ template, paths, graceMs }: Step, kill: AbortSignal): Promise<void> {
