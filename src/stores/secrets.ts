@@ -21,10 +21,10 @@ export function readSecret(paths: Paths, given: Selector | Json): string {
 /** Names what a credential lacks that has only some of its secrets. Empty if it has all or none. */
 export function lackIn(paths: Paths, at: string, secrets: Record<string, Selector>): string {
   const entries = Object.entries(secrets);
-  const lacking = entries.filter(([, selector]) => readSecret(paths, selector).trim() === '');
-  const [name, selector] = lacking[0] ?? [];
-  if (name === undefined || entries.every(([, each]) => !each)) return '';
-  return `${at}.${name} ${selector ? 'names an empty value' : 'is missing'}`;
+  const [missing] = entries.find(([, selector]) => !selector) ?? [];
+  if (missing) return entries.some(([, selector]) => selector) ? `${at}.${missing} is missing` : '';
+  const [empty] = entries.find(([, selector]) => readSecret(paths, selector).trim() === '') ?? [];
+  return empty ? `${at}.${empty} names an empty value` : '';
 }
 
 export function secretPath(paths: Paths, selector: NonNullable<Selector>): string {

@@ -160,3 +160,9 @@ test.for([
   };
   await expect(storePod(t, IMPATIENT).open({ hdfs })).rejects.toThrow(message);
 });
+
+test('tells when a file was written', async (t) => {
+  const { store } = await open(t);
+  await put(store, '/tmp/dated', 'x');
+  expect(Math.abs(Date.now() - (await store.stat('/tmp/dated')).modifiedMs)).toBeLessThan(600_000);
+});

@@ -20,7 +20,7 @@ export function bucketDriver(bucket: Bucket): Driver {
     get: (key, start, end) => get(bucket, key, start, end),
     put: async (key, content, options) => {
       const headers = await newHeaders(bucket, key, options);
-      if (bucket.vendor === 'x-amz' && !bucket.crc.isVerified)
+      if (bucket.vendor === 'x-amz')
         headers[OWN_CRC_HEADER] = sumNote(await content.digest('crc32'), content.size);
       await sendBytes(bucket, { method: 'PUT', key, headers, content });
     },
