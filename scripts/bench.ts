@@ -19,6 +19,7 @@ await runScript(async () => {
   if (!process.env.UPSTREAM_ARGOEXEC_BIN)
     throw new Error("set UPSTREAM_ARGOEXEC_BIN to the path of Argo's own argoexec");
   run('node', ['scripts/bench/prepare.ts'], { cwd: PROJECT });
+  run('node', ['scripts/bench/installs.ts', ...process.argv.slice(2)], { cwd: PROJECT });
   await withLab(await buildLinux(), (prefix) => {
     process.exitCode = runShown([...prefix, ...MAIN]);
   });

@@ -62,6 +62,7 @@ export class CheckpointSender {
   /** Those to try for the last save, the best first. */
   private lastChoices: Choice[] = [];
   private failedAsRestored = false;
+  private isFinished = false;
 
   constructor(queue: Queue, area: Area, watch: FolderWatch, { name, options }: ArtifactEntry) {
     this.name = name;
@@ -140,13 +141,14 @@ export class CheckpointSender {
 
   /** Does a turn's work on the last save, and gives the time until the next: Infinity when it is over. */
   finish(): number {
+    if (this.isFinished) return Infinity;
     const pauseMs = this.transfer();
     if (this.encoder !== undefined) return pauseMs;
     const choice = this.lastChoices.shift();
     if (choice === undefined) {
       if (this.obstacle !== '') this.queue.tell(NOTE, this.obstacle);
       if (this.failedAsRestored) this.queue.tell(UNCHANGED, '');
-      this.failedAsRestored = false;
+      this.isFinished = true;
       return Infinity;
     }
     const isSaved =

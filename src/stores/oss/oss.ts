@@ -25,7 +25,16 @@ import {
 import { element, textElement, xmlText } from '../xml.ts';
 
 /** The parameters, of those that we send, that a signature covers. */
-const SIGNED = ['continuation-token', 'lifecycle', 'partNumber', 'uploadId', 'uploads', 'worm'];
+const SIGNED = [
+  'continuation-token',
+  'lifecycle',
+  'partNumber',
+  'uploadId',
+  'uploads',
+  'versionId',
+  'versions',
+  'worm',
+];
 
 /** Alibaba Cloud's Object Storage Service. */
 export function openOss(location: OssLocation, context: StoreContext): Driver {

@@ -1,0 +1,34 @@
+"""Lightning's Trainer on a small network. It knows nothing of the executor."""
+import lightning
+import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
+
+from witness import FOLDER, STEPS, STEPS_PER_SAVE, note_step, report
+
+
+class Model(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.Sequential(torch.nn.Linear(32, 4096), torch.nn.Tanh(), torch.nn.Linear(4096, 32))
+
+    def training_step(self, batch, _):
+        note_step(self.global_step)
+        loss = torch.nn.functional.mse_loss(self.layers(batch), batch)
+        self.log("loss", loss)
+        return loss
+
+    def configure_optimizers(self):
+        return torch.optim.Adam(self.parameters())
+
+
+lightning.seed_everything(1)
+model = Model()
+data = torch.utils.data.DataLoader(torch.randn(4 * STEPS_PER_SAVE, 32), batch_size=4)
+trainer = lightning.Trainer(
+    max_steps=STEPS, log_every_n_steps=1, enable_progress_bar=False, accelerator="cpu",
+    logger=[TensorBoardLogger(FOLDER), CSVLogger(FOLDER, name="csv", flush_logs_every_n_steps=1)],
+    callbacks=[ModelCheckpoint(f"{FOLDER}/checkpoints", save_last=True)],
+)
+trainer.fit(model, data, ckpt_path="last")
+report(model)
