@@ -14,6 +14,7 @@ storeSuite({
   artifactFor: s3Artifact,
   partSize: 5 * MIB,
   canAppend: false,
+  hasRealFolders: true,
   obstacle,
 });
 

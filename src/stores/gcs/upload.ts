@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { messageOf } from '../../base/errors.ts';
 import { field, textOf } from '../../base/json.ts';
 import type { Reply } from '../../net/client.ts';
+import { isTransient } from '../../net/transient.ts';
 import { contentTypeOf } from '../content-type.ts';
 import type { PieceSum } from '../crc.ts';
 import { joinCrcs } from '../crc.ts';
@@ -116,19 +118,25 @@ export async function extend(
 ): Promise<Upload> {
   const tailKey = `${key}.${randomUUID()}.part`;
   const tail = await begin(session, tailKey, {});
-  let isJoined = false;
+  let joining: Promise<unknown> | undefined;
   return {
     putPart: tail.putPart,
     complete: async (size) => {
       await tail.complete(size);
-      // A repeated request finds another generation, and so can't add the bytes twice.
+      // A request that arrives late finds another generation, and so can't add the bytes twice.
       const path = `${session.pathOf(key)}/compose?ifGenerationMatch=${version}`;
       const request = {
         sourceObjects: [{ name: key }, { name: tailKey }],
         destination: fieldsOf(key, options),
       };
-      if (!isJoined) await readJson(await post(session, path, request));
-      isJoined = true;
+      // After a lost answer nothing tells whether the bytes were added, so the caller writes them all.
+      await (joining ??= post(session, path, request)
+        .then(readJson)
+        .catch((error: unknown) => {
+          throw isTransient(error)
+            ? new StoreError(412, '', `the join is in doubt: ${messageOf(error)}`)
+            : error;
+        }));
       await remove(tailKey);
     },
     abort: async () => {

@@ -48,6 +48,7 @@ export function storeSuite({
   isChecked = true,
   checksParts = true,
   hasOnlyHints = false,
+  hasRealFolders = false,
   root = '',
   canAppend = true,
   smallPages,
@@ -134,6 +135,8 @@ export function storeSuite({
     test("keeps the owner's mark on a small object, a large one and a marker", async (t) => {
       const { store, key } = await setUp(t);
       const objects = { small: 'x', large: LARGE.subarray(0, partSize + 1), 'empty/': '' };
+      // There a marker becomes a folder, which has no metadata.
+      if (hasRealFolders) delete objects['empty/'];
       for (const [name, bytes] of Object.entries(objects)) {
         await put(store, `${key}/${name}`, bytes, { owner: 'a1' });
         expect(await store.stat(`${key}/${name}`)).toMatchObject({ owner: 'a1' });

@@ -19,7 +19,10 @@ test.for(['http', 'artifactory'])(
     const pod = storePod(t, { ARGOEXEC_STORE_RETRY_TIMEOUT: '0s' });
     const key = pod.secret('key', 'key');
     const store = await pod.open({
-      [type]: { url: `${url}/a`, usernameSecret: key, passwordSecret: key },
+      [type]: {
+        url: `${url}/a`,
+        ...(type === 'artifactory' && { usernameSecret: key, passwordSecret: key }),
+      },
     });
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
     const loading = fetchText(store, '/a');
