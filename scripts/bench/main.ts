@@ -8,6 +8,7 @@ const PARTS: Record<string, (filter?: string) => Promise<Row[] | string>> = {
   steps: async (filter) => (await import('./steps.ts')).benchSteps(filter),
   artifacts: async (filter) => (await import('./artifacts.ts')).benchArtifacts(filter),
   connections: async (filter) => (await import('./connections.ts')).benchConnections(filter),
+  gather: async () => (await import('./gather.ts')).benchGather(),
   profile: async (filter) => (await import('./artifact-profile.ts')).profileArtifacts(filter),
   windows: async () => (await import('./windows.ts')).benchWindows(),
 };

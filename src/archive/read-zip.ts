@@ -20,11 +20,8 @@ const DOS_FOLDER = 0x10;
 const CP437 =
   'ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0';
 
-/**
- * Takes an open file, because a zip's directory is at its end. The entries of a zip that this
- * executor wrote gain the permission bits `widen`: Argo's records no modes, which means 0666.
- */
-export async function* readZip(fd: number, widen = 0): AsyncIterable<Item> {
+/** Takes an open file, because a zip's directory is at its end. `onOwn` is told if this executor wrote it. */
+export async function* readZip(fd: number, onOwn?: () => void): AsyncIterable<Item> {
   let unclaimed = fstatSync(fd).size;
   for await (const record of readZipDirectory(fd)) {
     const isUnix = record.madeOn === zip.MADE_ON_UNIX || record.madeOn === MADE_ON_MACOS;
@@ -32,6 +29,7 @@ export async function* readZip(fd: number, widen = 0): AsyncIterable<Item> {
     const name = isUnix ? record.name : windowsName(record);
     // That is how a few KiB are made to unpack to terabytes.
     if ((unclaimed -= record.packedSize) < 0) throw failureAt(name, 'overlaps other entries');
+    if (isOurs(record)) onOwn?.();
     const kind = kindOf(record, name, mode);
     const content = contentOf(fd, record);
     const isLink = kind === 'symlink';
@@ -40,7 +38,7 @@ export async function* readZip(fd: number, widen = 0): AsyncIterable<Item> {
       kind,
       name,
       link: isLink ? await gather(content, record.size) : NOTHING,
-      mode: (mode & 0o777) === 0 ? NO_MODE : (mode & 0o7777) | (isOurs(record) ? widen : 0),
+      mode: (mode & 0o777) === 0 ? NO_MODE : mode & 0o7777,
       uid: 0,
       gid: 0,
       modified: modifiedOf(record),

@@ -26,8 +26,8 @@ import { checkLimits, failureAt } from '../tree/walk.ts';
 export interface Access {
   files: number;
   folders: number;
-  /** For the entries of a zip that this executor wrote. */
-  ownZips?: number;
+  /** Told of a zip that this executor wrote. */
+  onOwnZip?: () => void;
 }
 
 /** A checked name, with one character for each byte. The root's is empty. */

@@ -1,6 +1,7 @@
 import { reasonOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { announceStart, publishExit } from '../channel/life.ts';
+import { restoreZipModes } from '../channel/zip-modes.ts';
 import type { SenderContext } from '../handover/send.ts';
 import { Sender } from '../handover/send.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
@@ -92,6 +93,7 @@ function awaitTemplate(emissary: Emissary, inbox: Inbox, argv: Buffer[]): Templa
   if (settings.waitsForSupervisor && !awaitSupervisor(host, inbox, paths)) return undefined;
   const template = settings.template();
   if (settings.waitsForSupervisor && settings.container === MAIN) linkInputs(host, template, paths);
+  if (mainNames(template).includes(settings.container)) restoreZipModes(paths, host.files);
   if (template.sidecars.includes(settings.container)) inbox.stopAfter(mainNames(template));
   if (template.runsExecutor && settings.container === MAIN) inbox.spareCommand();
   return template;

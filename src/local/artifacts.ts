@@ -38,13 +38,15 @@ export async function loadLocalInputs(
     if (path !== '' && !isInContainer) cleanUp.defer(claim(name, resolve(path)));
   }
   const hasRepository = readLocation(field(template.json, 'archiveLocation')) !== undefined;
-  const originOf = (spec: ArtifactSpec): Origin | undefined => {
+  const originOf = (spec: ArtifactSpec, part?: string): Origin | undefined => {
     const given = request.artifacts.get(spec.name);
     // A mistyped path must not pass for an optional input that is missing.
     if (given !== undefined) return localOrigin(given, spec, signal);
     const location = readLocation(spec.json);
     if (location && (isFull(location) || hasRepository)) return undefined;
-    const kept = location?.key ? versionsOf(request, location.key) : undefined;
+    if (spec.options.keys && part === undefined) return undefined;
+    const key = part ?? location?.key;
+    const kept = key ? versionsOf(request, key) : undefined;
     if (kept?.newest !== undefined) {
       console.error(`Loading ${kept.newest}`);
       return localOrigin(kept.newest, spec, signal);

@@ -2,7 +2,7 @@
 import { parseDuration } from '../base/duration.ts';
 import { quote } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
-import { field, scalarTextOf } from '../base/json.ts';
+import { field, isPresent, scalarTextOf } from '../base/json.ts';
 
 export const ANNOTATION_PREFIX = 'argoexec-ts/';
 const SHORTEST_INTERVAL_MS = 100;
@@ -21,6 +21,10 @@ export function annotationsOf(template: Json): Json {
 export function annotationOf(template: Json, name: string): Typed {
   const text = scalarTextOf(field(annotationsOf(template), ANNOTATION_PREFIX + name)).trim();
   return { subject: `annotation ${ANNOTATION_PREFIX}${name}`, text };
+}
+
+export function hasAnnotation(template: Json, name: string): boolean {
+  return isPresent(field(annotationsOf(template), ANNOTATION_PREFIX + name));
 }
 
 export function readFlag(typed: Typed): boolean {

@@ -2,10 +2,17 @@
 import type { Json } from '../base/json.ts';
 import { parseInteger } from '../base/numbers.ts';
 import type { Typed } from './annotations.ts';
-import { annotationOf, readChoice, readFlag, readInterval, refusal } from './annotations.ts';
+import {
+  annotationOf,
+  hasAnnotation,
+  readChoice,
+  readFlag,
+  readInterval,
+  refusal,
+} from './annotations.ts';
 import { partsOf, readGlobs, readInnerGlobs, readList } from './lists.ts';
 
-export const INPUT_OPTIONS = ['include', 'exclude'];
+export const INPUT_OPTIONS = ['include', 'exclude', 'sha256', 'keys'];
 export const OUTPUT_OPTIONS = [
   'include',
   'exclude',
@@ -21,6 +28,8 @@ export const OUTPUT_OPTIONS = [
   'storage-class',
   'tags',
   'content-type',
+  'digest-to',
+  'key-to',
 ];
 
 /** The most that S3 and Azure take. */
@@ -47,6 +56,12 @@ export interface ArtifactOptions {
   storageClass: string;
   tags: Tag[];
   contentType: string;
+  digestTo: string;
+  keyTo: string;
+  /** In lower case. */
+  sha256: string;
+  /** As it was typed, since it may be long, and only `init` needs it. */
+  keys: Typed | undefined;
 }
 
 export interface Tag {
@@ -56,6 +71,8 @@ export interface Tag {
 
 export function readArtifactOptions(template: Json, artifact: string): ArtifactOptions {
   const option = (name: string): Typed => annotationOf(template, `${artifact}.${name}`);
+  // An empty parameter must not switch these off.
+  const isGiven = (name: string): boolean => hasAnnotation(template, `${artifact}.${name}`);
   const cache = readFolders(option('cache'));
   const checkpointMs = readInterval(option('checkpoint'));
   if (cache.length > 0 && checkpointMs > 0) {
@@ -76,6 +93,10 @@ export function readArtifactOptions(template: Json, artifact: string): ArtifactO
     storageClass: readHeader(option('storage-class'), '', 'a storage class such as STANDARD_IA'),
     tags: readTags(option('tags')),
     contentType: readHeader(option('content-type'), '/', 'a content type such as text/html'),
+    digestTo: option('digest-to').text,
+    keyTo: option('key-to').text,
+    sha256: isGiven('sha256') ? readDigest(option('sha256')) : '',
+    keys: isGiven('keys') ? option('keys') : undefined,
   };
 }
 
@@ -105,6 +126,15 @@ function readCount({ subject, text }: Typed, fallback: number): number {
   const count = text === '' ? fallback : parseInteger(text);
   if (!(count >= 1)) throw refusal(subject, text, 'is not a whole number of 1 or more');
   return count;
+}
+
+/** Also as `sha256sum` or an image's manifest writes it. */
+function readDigest({ subject, text }: Typed): string {
+  const word = text.toLowerCase().split(' ')[0] ?? '';
+  const hex = word.startsWith('sha256:') ? word.slice('sha256:'.length) : word;
+  if (hex.length === 64 && hex.split('').every((digit) => '0123456789abcdef'.includes(digit)))
+    return hex;
+  throw refusal(subject, text, 'is not a SHA-256 of 64 hex digits');
 }
 
 /** It goes into a request's header. */

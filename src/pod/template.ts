@@ -3,6 +3,7 @@ import { quote } from '../base/errors.ts';
 import type { Json } from '../base/json.ts';
 import { field, flagOf, isObject, isPresent, itemsOf, scalarTextOf, textOf } from '../base/json.ts';
 import { parseInteger } from '../base/numbers.ts';
+import { ANNOTATION_PREFIX, refusal } from './annotations.ts';
 import type { ArtifactOptions } from './artifact-options.ts';
 import { readArtifactOptions } from './artifact-options.ts';
 
@@ -70,6 +71,8 @@ export function readTemplate(json: Json): Template {
   const outputs = field(json, 'outputs');
   const runsExecutor = isPresent(field(json, 'resource')) || isPresent(field(json, 'data'));
   const artifacts = readArtifacts(json, outputs);
+  const parameters = itemsOf(field(outputs, 'parameters')).map(readParameter);
+  checkFactPaths(artifacts, parameters);
   const isDaemon = flagOf(field(json, 'daemon'));
   const mayLinger = !runsExecutor && !isDaemon;
   const only: Member = { name: MAIN, dependencies: [], mayLinger: mayLinger && !isProbed(body) };
@@ -86,7 +89,7 @@ export function readTemplate(json: Json): Template {
       .map((mount) => textOf(field(mount, 'mountPath')))
       // A named pipe or a share, which the controller gives to no executor container.
       .filter((mount) => !mount.startsWith('\\\\')),
-    parameters: itemsOf(field(outputs, 'parameters')).map(readParameter),
+    parameters,
     inputArtifacts: readArtifacts(json, field(json, 'inputs')),
     outputArtifacts: artifacts.filter(() => !runsExecutor),
     archivesLogs: flagOf(field(field(json, 'archiveLocation'), 'archiveLogs')),
@@ -178,6 +181,22 @@ function readParameter(json: Json): Parameter {
     path: textOf(field(source, 'path')),
     fallback: isPresent(fallback) ? scalarTextOf(fallback) : undefined,
   };
+}
+
+/** A digest or a key reaches nobody but by a parameter. */
+function checkFactPaths(artifacts: ArtifactEntry[], parameters: Parameter[]): void {
+  const taken: string[] = [];
+  for (const { name, options } of artifacts) {
+    for (const path of [options.digestTo, options.keyTo].filter((each) => each !== '')) {
+      const option = `${name}.${path === options.keyTo ? 'key-to' : 'digest-to'}`;
+      const subject = `annotation ${ANNOTATION_PREFIX}${option}`;
+      if (taken.includes(path)) throw refusal(subject, path, 'is given twice');
+      if (!parameters.some((parameter) => parameter.path === path)) {
+        throw refusal(subject, path, 'is the valueFrom.path of no output parameter');
+      }
+      taken.push(path);
+    }
+  }
 }
 
 function readArtifacts(template: Json, holder: Json): ArtifactEntry[] {

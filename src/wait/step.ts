@@ -1,11 +1,15 @@
 import type { Destination } from '../artifacts/save/destination.ts';
 import type { Log } from '../base/log.ts';
+import type { Paths } from '../pod/paths.ts';
 import type { Features } from '../pod/settings.ts';
+import type { Template } from '../pod/template.ts';
 import type { StoreContext } from '../stores/store.ts';
-import type { OutputSource } from './outputs/values.ts';
 
 /** A step, as `wait` knows it. */
-export interface Step extends OutputSource {
+export interface Step {
+  template: Template;
+  paths: Paths;
+  wantsResult: boolean;
   log: Log;
   /** In milliseconds since 1970. */
   deadline: number | undefined;

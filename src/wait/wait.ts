@@ -7,6 +7,7 @@ import { traced } from '../tracing/span.ts';
 import { monitorDeadline } from './deadline.ts';
 import { Mains } from './mains.ts';
 import { TerminationMessage } from './message.ts';
+import { withFacts } from './outputs/facts.ts';
 import { warnOfIdleAnnotations } from './outputs/misspelt.ts';
 import type { Uploads } from './outputs/uploads.ts';
 import { collectValues } from './outputs/values.ts';
@@ -97,6 +98,10 @@ async function saveOutputs(
     problems.push('the main container had not ended; what it writes from now on is lost');
   }
   await uploads?.finish(main);
+  if (uploads && outputs.parameters && main !== 'pending') {
+    const parameters = withFacts(outputs.parameters, step.template, uploads.outcomes());
+    result.reportOutputs({ parameters });
+  }
   // A command that never ran wrote nothing that could be lost, and its own status tells why.
   return main === 'pending' ? [] : problems;
 }

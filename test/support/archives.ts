@@ -23,8 +23,10 @@ export async function load(t, archive, spec = {}, destination = join(scratchFold
   if (path !== archive) writeFileSync(path, archive);
   const file = localFile(path, async (to) => writeFileSync(to, readFileSync(path)));
   const { signal } = new AbortController();
-  await placeInput({ options: { include: [], exclude: [] }, ...spec }, destination, (scratch) =>
-    fetchFile(file, spec, scratch, { files: 0, folders: 0 }, signal),
+  await placeInput(
+    { path: destination, options: { include: [], exclude: [] }, ...spec },
+    destination,
+    (scratch) => fetchFile(file, spec, scratch, { files: 0, folders: 0 }, signal),
   );
   return destination;
 }

@@ -1,4 +1,4 @@
-import { closeSync, createReadStream, fstatSync, readdirSync } from 'node:fs';
+import { closeSync, createReadStream, fstatSync, readdirSync, renameSync } from 'node:fs';
 import { gunzip } from '../../archive/inflate.ts';
 import { readTar, sniff, SNIFF_BYTES } from '../../archive/read-tar.ts';
 import type { Access } from '../../archive/unpack.ts';
@@ -59,7 +59,7 @@ export async function fetchFile(
   await file.save(path);
   if (format !== 'zip') return Buffer.from(path);
   const { readZip } = await import('../../archive/read-zip.ts');
-  return await extract(readZip(reopen(), access.ownZips));
+  return await extract(readZip(reopen(), access.onOwnZip));
 }
 
 function checkGzip(fd: number): Promise<void> {
@@ -69,6 +69,16 @@ function checkGzip(fd: number): Promise<void> {
 /** A file of this machine. `save` puts it at another path. */
 export function localFile(path: string, save: RemoteFile['save']): RemoteFile {
   return { name: path, isSaveQuicker: true, read: () => createReadStream(path), save };
+}
+
+/** One that is in the scratch folder already. */
+export function fetchedFile(scratch: string, path: string): RemoteFile {
+  async function* read(): Bytes {
+    using open = new DisposableStack();
+    const fd = open.adopt(beneath(scratch).open(path), closeSync);
+    yield* readRange(fd, 0, fstatSync(fd).size);
+  }
+  return { name: path, isSaveQuicker: true, read, save: async (to) => renameSync(path, to) };
 }
 
 /** Argo's rule: an archive's one top-level entry becomes the input, whatever its name. */

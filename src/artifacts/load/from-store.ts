@@ -7,13 +7,11 @@ import { cleanKey } from '../../stores/keys.ts';
 import { isRefusal } from '../../stores/store-error.ts';
 import type { Member, Store, StoreContext, StoredObject } from '../../stores/store.ts';
 import { removeTree } from '../../tree/move.ts';
-import type { Selection } from '../../tree/selection.ts';
-import { judge } from '../../tree/selection.ts';
-import type { Meter } from '../meter.ts';
+import { asMeant, judge } from '../../tree/selection.ts';
 import type { ArtifactSpec } from '../spec.ts';
 import type { RemoteFile } from './from-file.ts';
 import { fetchFile } from './from-file.ts';
-import type { Fetch, Origin } from './origin.ts';
+import type { Fetch, Origin, Progress } from './origin.ts';
 
 /** From this size on, a download in parallel is worth a second start. */
 const LARGE_BYTES = 4 * 1024 * 1024;
@@ -29,7 +27,7 @@ export function storeOrigin(
 ): Origin {
   const isWholeBucket = store.hasFolders && ['', '.', '/'].includes(cleanKey(key));
 
-  async function find(meter: Meter): Promise<Fetch | undefined> {
+  async function find(meter: Progress): Promise<Fetch | undefined> {
     const object = isWholeBucket ? undefined : await store.stat(key);
     // An empty object may be a folder's marker.
     if (store.hasFolders && (object === undefined || object.size === 0)) {
@@ -39,8 +37,7 @@ export function storeOrigin(
         context.log.warn('took an empty object for a file, since the listing was refused', fields);
       });
       if (listing)
-        return (scratch) =>
-          fetchFolder(store, selected(listing, spec.options), scratch, meter, context);
+        return (scratch) => fetchFolder(store, selected(listing, spec), scratch, meter, context);
     }
     if (object === undefined) return undefined;
     meter.total = object.size;
@@ -74,16 +71,20 @@ async function listIfAny(store: Store, key: string): Promise<AsyncIterable<Membe
 
 async function* selected(
   listing: AsyncIterable<Member>,
-  selection: Selection,
+  { path, options }: ArtifactSpec,
 ): AsyncIterable<Member> {
-  for await (const member of listing) if (judge(selection, member.name) === 'yes') yield member;
+  // Which of the two the globs mean is known only once all is there.
+  const readings = [options, asMeant(options, path, () => false)];
+  for await (const member of listing) {
+    if (readings.some((selection) => judge(selection, member.name) === 'yes')) yield member;
+  }
 }
 
 async function fetchFolder(
   store: Store,
   listing: AsyncIterable<Member>,
   scratch: string,
-  meter: Meter,
+  meter: Progress,
   context: StoreContext,
 ): Promise<Buffer> {
   const root = `${scratch}/content`;

@@ -1,22 +1,23 @@
 import { join, posix } from 'node:path';
-import type { Access } from '../../archive/unpack.ts';
 import { messageOf, reasonOf } from '../../base/errors.ts';
-import { field, isPresent, numberOf } from '../../base/json.ts';
+import { field, flagOf } from '../../base/json.ts';
 import { TaskGroup } from '../../base/task-group.ts';
 import { followOnVolumes, isInputOnVolume, volumeOf } from '../../osspecific/volumes.ts';
 import { isAtOrUnder } from '../../pod/paths.ts';
 import type { ArtifactEntry, Template } from '../../pod/template.ts';
 import { unknownFields, warnOfUnknown } from '../../stores/known-fields.ts';
 import type { Location } from '../../stores/location.ts';
-import { resolveLocation } from '../../stores/location.ts';
+import { generateLocation, resolveLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
 import { traced } from '../../tracing/span.ts';
+import { EVERYTHING } from '../../tree/selection.ts';
 import { Meter } from '../meter.ts';
 import type { ArtifactSpec } from '../spec.ts';
 import { readSpec } from '../spec.ts';
+import { accessFor } from './access.ts';
 import type { Origin } from './origin.ts';
 import { findOrigin } from './find-origin.ts';
-import { placeInput } from './place.ts';
+import { NothingSelected, placeInput } from './place.ts';
 
 const INPUTS_AT_ONCE = 4;
 
@@ -25,7 +26,8 @@ export interface LoadOptions {
   wants?: (location: Location) => boolean;
   /** For a run outside a pod: where an input goes, and what stands in for its location. */
   destinationOf?: (spec: ArtifactSpec) => string;
-  originOf?: (spec: ArtifactSpec) => Origin | undefined;
+  /** `key` is one of those that the input gathers. */
+  originOf?: (spec: ArtifactSpec, key?: string) => Origin | undefined;
 }
 
 /** Loads a template's inputs, several at once. The first failure ends the others, and is thrown. */
@@ -76,17 +78,8 @@ async function loadInput(
     checkPath(spec.path);
     const { paths } = context;
     const isOnVolume = !options.destinationOf && isInputOnVolume(spec.path, template);
-    let origin = options.originOf?.(spec);
-    if (origin === undefined) {
-      const location = resolveLocation(spec.json, field(template.json, 'archiveLocation'));
-      // A store warns when it is opened. With no location, the field may be a new kind of store.
-      if (!location || location.type === 'git' || location.type === 'plugin')
-        warnOfUnknown(unknownFields(spec.json), context.log);
-      if (location === undefined && spec.isOptional) return;
-      if (location === undefined) throw new NotSupplied(`required artifact '${name}' not supplied`);
-      if (options.wants?.(location) === false) return;
-      origin = await findOrigin(location, spec, context, isOnVolume);
-    }
+    const origin = await chooseOrigin(spec, template, context, options, isOnVolume);
+    if (origin === undefined) return;
     from = `${origin.description}: `;
     using meter = new Meter(context.log, 'loading', name);
     const fetch = await origin.find(meter);
@@ -99,12 +92,65 @@ async function loadInput(
       ? followOnVolumes(spec.path, template, paths, { keepsLastLink: true })
       : (options.destinationOf?.(spec) ?? join(paths.inputArtifacts, spec.name));
     const root = isOnVolume ? volumeOf(destination, template, paths).root : undefined;
-    await placeInput(spec, destination, (scratch) => fetch(scratch, accessFor(template)), root);
+    const { access, widen } = accessFor(spec, template, paths, options.destinationOf !== undefined);
+    // Those of a gathered input are for each of its parts.
+    const placed = spec.options.keys ? { ...spec, mode: undefined, options: EVERYTHING } : spec;
+    await placeInput(placed, destination, (scratch) => fetch(scratch, access), root, widen);
     meter.summarize('loaded', origin.description);
   } catch (cause) {
     if (cause instanceof NotSupplied) throw cause;
+    if (cause instanceof NothingSelected && flagOf(field(artifact.json, 'optional'))) {
+      return context.log.info('skipped an optional artifact', {
+        artifact: name,
+        cause: cause.message,
+      });
+    }
     throw new Error(`artifact ${name} failed to load: ${from}${explain(cause)}`, { cause });
   }
+}
+
+/** Undefined if there is nothing for this container to load. */
+async function chooseOrigin(
+  spec: ArtifactSpec,
+  template: Template,
+  context: StoreContext,
+  options: LoadOptions,
+  isOnVolume: boolean,
+): Promise<Origin | undefined> {
+  const { keys, sha256 } = spec.options;
+  const archive = field(template.json, 'archiveLocation');
+  // A pin covers all that was stored.
+  const whole: ArtifactSpec = {
+    ...spec,
+    format: 'none',
+    options: { ...spec.options, ...EVERYTHING },
+  };
+  const wanted = sha256 && !keys ? whole : spec;
+  let origin = options.originOf?.(wanted);
+  if (origin === undefined && keys) {
+    const base = (): Location =>
+      resolveLocation(spec.json, archive) ?? generateLocation(archive, '');
+    if (options.wants?.(base()) === false) return undefined;
+    const originOf = async (key: string): Promise<Origin> =>
+      options.originOf?.(spec, key) ?? findOrigin(withKey(base(), key), spec, context, isOnVolume);
+    origin = (await import('./gather.ts')).gatherOrigin(keys, spec, originOf, context.signal);
+  } else if (origin === undefined) {
+    const location = resolveLocation(spec.json, archive);
+    // A store warns when it is opened. With no location, the field may be a new kind of store.
+    if (!location || location.type === 'git' || location.type === 'plugin')
+      warnOfUnknown(unknownFields(spec.json), context.log);
+    if (location === undefined && spec.isOptional) return undefined;
+    if (location === undefined)
+      throw new NotSupplied(`required artifact '${spec.name}' not supplied`);
+    if (options.wants?.(location) === false) return undefined;
+    origin = await findOrigin(location, wanted, context, isOnVolume);
+  }
+  return sha256 ? (await import('./pinned.ts')).pinnedOrigin(origin, spec, context.signal) : origin;
+}
+
+function withKey(location: Location, key: string): Location {
+  if (location.type !== 'git' && location.type !== 'raw') return { ...location, key };
+  throw new Error(`a ${location.type} input has no keys to gather`);
 }
 
 class NotSupplied extends Error {}
@@ -116,20 +162,6 @@ function checkPath(path: string): void {
   if (before === '' || !isAtOrUnder(posix.normalize(path), posix.normalize(before))) {
     throw new Error(`path ${path}: Directory traversal is not permitted`);
   }
-}
-
-/**
- * The files become ours, so the recorded modes may shut the step out. Each folder and each zip gets
- * at least the rights that Argo's executor would give the step.
- */
-function accessFor({ json }: Template): Access {
-  const holders = [field(json, 'container'), field(json, 'script'), json];
-  const user = holders
-    .map((holder) => field(field(holder, 'securityContext'), 'runAsUser'))
-    .find(isPresent);
-  const isOwner = user !== undefined && [0, process.getuid?.()].includes(numberOf(user));
-  const isShutOut = user !== undefined && !isOwner;
-  return { files: isShutOut ? 0o444 : 0, folders: 0o755, ownZips: isOwner ? 0o600 : 0o666 };
 }
 
 function explain(error: unknown): string {

@@ -1,12 +1,14 @@
 import type { Access } from '../../archive/unpack.ts';
 import type { Meter } from '../meter.ts';
 
+export type Progress = Pick<Meter, 'total' | 'add' | 'counting'>;
+
 /** Where an input comes from. */
 export interface Origin {
   /** For messages. Never holds a secret. */
   description: string;
   /** Undefined if nothing is there. */
-  find: (meter: Meter) => Promise<Fetch | undefined>;
+  find: (meter: Progress) => Promise<Fetch | undefined>;
 }
 
 /**

@@ -1,25 +1,34 @@
 import { chmodSync, mkdirSync, readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { quote } from '../../base/errors.ts';
 import { makeFolder } from '../../base/files.ts';
 import { moveContent, moveTree, removeTree } from '../../tree/move.ts';
 import type { Pinned } from '../../tree/pinned.ts';
 import { pinEntry, pinFolder, setMode, splitName, statusOf } from '../../tree/pinned.ts';
 import type { Selection } from '../../tree/selection.ts';
-import { judge, selectsAll } from '../../tree/selection.ts';
+import { asMeant, describeGlobs, judge, selectsAll } from '../../tree/selection.ts';
 import type { ArtifactSpec } from '../spec.ts';
 
 export { removeTree };
 
+export class NothingSelected extends Error {}
+
 /**
  * Has `make` build the input in a scratch folder on the destination's file system, and then moves
  * it there. So a failed load leaves nothing. A folder that is there already keeps its other files.
- * No link below `root` is followed.
+ * No link below `root` is followed. `prepare` gets the input just before the move.
  */
 export async function placeInput(
-  { mode, recursesMode, options }: Pick<ArtifactSpec, 'mode' | 'recursesMode' | 'options'>,
+  {
+    path,
+    mode,
+    recursesMode,
+    options,
+  }: Pick<ArtifactSpec, 'path' | 'mode' | 'recursesMode'> & { options: Selection },
   destination: string,
   make: (scratch: string) => Promise<Buffer>,
   root = dirname(destination),
+  prepare?: (input: ReturnType<typeof pinEntry>) => void,
 ): Promise<void> {
   makeFolder(root);
   const [above, name] = splitUnder(root, Buffer.from(destination));
@@ -36,8 +45,10 @@ export async function placeInput(
     if (existing && !input.status.isDirectory()) {
       throw new Error('it is a file, and its path is a folder; give it a path inside that folder');
     }
-    if (input.status.isDirectory() && !selectsAll(options)) prune(input, '', options);
-    if (mode !== undefined && recursesMode && input.status.isDirectory()) setModesIn(input, mode);
+    if (input.status.isDirectory() && !selectsAll(options)) select(input, path, options);
+    prepare?.(input);
+    if (mode !== undefined && recursesMode && input.status.isDirectory())
+      changeModesIn(input, () => mode);
     if (existing) moveContent(input, existing);
     else moveTree(holder.entry(madeName), parent.entry(name));
   }
@@ -70,6 +81,15 @@ function splitUnder(root: string, path: Buffer): [folder: Buffer, own: Buffer] {
   return splitName(path.subarray(Buffer.byteLength(root.replace(/[/\\]$/, '')) + 1));
 }
 
+function select(input: Pinned, path: string, typed: Selection): void {
+  const hadAny = readdirSync(input.path).length > 0;
+  const meant = asMeant(typed, path, (name) => statusOf(input.entry(name)) !== undefined);
+  if (prune(input, '', meant) || (!hadAny && typed.include.length === 0)) return;
+  throw new NothingSelected(
+    `nothing in it is selected by ${quote(describeGlobs(typed).join(', '))}`,
+  );
+}
+
 /** For what had to be fetched whole, such as an archive. Says whether anything is left. */
 function prune(folder: Pinned, name: string, selection: Selection): boolean {
   const kept = readdirSync(folder.path, 'buffer').filter((child) => {
@@ -84,10 +104,17 @@ function prune(folder: Pinned, name: string, selection: Selection): boolean {
   return kept.length > 0;
 }
 
-function setModesIn(folder: Pinned, mode: number): void {
+/** Each entry after what is in it, since its mode may shut us out. Links are passed over. */
+export function changeModesIn(
+  folder: Pinned,
+  modeOf: (name: string, mode: number) => number,
+  within = '',
+): void {
   for (const name of readdirSync(folder.path, 'buffer')) {
     using entry = pinEntry(folder.entry(name));
-    if (entry.status.isDirectory()) setModesIn(entry, mode);
-    if (!entry.status.isSymbolicLink()) chmodSync(entry.path, mode);
+    if (entry.status.isDirectory()) changeModesIn(entry, modeOf, `${within}/${name}`);
+    if (entry.status.isSymbolicLink()) continue;
+    const mode = modeOf(`${within}/${name}`, entry.status.mode & 0o777);
+    if (mode !== (entry.status.mode & 0o7777)) chmodSync(entry.path, mode);
   }
 }

@@ -1,12 +1,9 @@
-import { closeSync, fstatSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import type { PluginLocation } from '../../stores/location.ts';
 import type { StoreContext } from '../../stores/store.ts';
-import { beneath, pathForOthers } from '../../osspecific/volumes.ts';
-import { readRange } from '../../tree/blocks.ts';
-import type { Bytes } from '../../tree/item.ts';
+import { pathForOthers } from '../../osspecific/volumes.ts';
 import { setMode, statusOf } from '../../tree/pinned.ts';
-import { fetchFile } from '../load/from-file.ts';
+import { fetchedFile, fetchFile } from '../load/from-file.ts';
 import type { Origin } from '../load/origin.ts';
 import type { ArtifactSpec } from '../spec.ts';
 import { atPlugin } from './plugin.ts';
@@ -28,16 +25,8 @@ export function pluginOrigin(
       if (status === undefined) throw new Error('the plugin reported success, and wrote nothing');
       if (!status.isFile()) return Buffer.from(path);
       meter.add(status.size);
-      async function* read(): Bytes {
-        using open = new DisposableStack();
-        const fd = open.adopt(beneath(scratch).open(path), closeSync);
-        yield* readRange(fd, 0, fstatSync(fd).size);
-      }
-      async function save(to: string): Promise<void> {
-        renameSync(path, to);
-        openToAll(to);
-      }
-      const file = { name: location.key, isSaveQuicker: true, read, save };
+      openToAll(path);
+      const file = { ...fetchedFile(scratch, path), name: location.key };
       return fetchFile(file, spec, scratch, access, context.signal);
     },
   };

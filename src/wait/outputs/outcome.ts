@@ -10,6 +10,8 @@ export type Outcome = { plan: OutputPlan } & (
       kind: 'stored';
       /** Why the store took it only without its storage class or tags. */
       refusals: Error[];
+      /** Only if `digest-to` asks for it. */
+      digest?: string;
     }
   | { kind: 'absent'; cause: 'optional' | 'skipped' | 'empty' }
   | { kind: 'lost'; cause: unknown; isOlderStored: boolean }

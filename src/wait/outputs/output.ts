@@ -9,6 +9,7 @@ import { traced } from '../../tracing/span.ts';
 import { Truncated } from '../../tree/byte-reader.ts';
 import type { Tree } from '../../tree/decoder.ts';
 import { Changed, Missing, Unreadable } from '../../tree/decoder.ts';
+import { digesting } from '../../tree/digest.ts';
 import type { Survey } from '../../tree/format.ts';
 import { isUnchanged } from '../../tree/format.ts';
 import type { Outcome } from './outcome.ts';
@@ -185,10 +186,13 @@ export class Output {
     const { log, admit, save } = this.context;
     const destination = await this.open();
     using _room = await admit(tree.survey);
+    let digest: string | undefined;
+    const wantsDigest = plan.kind === 'artifact' && plan.options.digestTo !== '';
+    const read = wantsDigest ? digesting(tree, (hex) => (digest = hex)) : tree;
     const saving = (): Promise<void> =>
-      save(tree, destination, plan.packing, { name: plan.name, log, tolerates, isLast, signal });
+      save(read, destination, plan.packing, { name: plan.name, log, tolerates, isLast, signal });
     await (isLast && plan.packing.format !== 'none' ? traced('archiveArtifact', saving) : saving());
-    if (!destination.isVacant?.()) return this.become({ plan, kind: 'stored', refusals });
+    if (!destination.isVacant?.()) return this.become({ plan, kind: 'stored', refusals, digest });
     log.warn(VACANT, { artifact: plan.name, location: destination.description });
     this.become({ plan, kind: 'absent', cause: 'empty' });
   }

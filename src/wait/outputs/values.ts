@@ -1,17 +1,11 @@
 import { reasonOf } from '../../base/errors.ts';
 import type { Phase } from '../../channel/life.ts';
 import { ABSENCE } from '../../handover/source.ts';
-import type { Paths } from '../../pod/paths.ts';
-import type { Template } from '../../pod/template.ts';
 import type { Outputs } from '../../taskresult/report.ts';
+import type { Step } from '../step.ts';
+import { withoutFacts } from './facts.ts';
 import { collectParameters } from './parameters.ts';
 import { collectResult } from './result.ts';
-
-export interface OutputSource {
-  template: Template;
-  paths: Paths;
-  wantsResult: boolean;
-}
 
 export interface Collected {
   outputs: Outputs;
@@ -20,10 +14,7 @@ export interface Collected {
 }
 
 /** The result and the parameters, as they stand now. One that fails doesn't stop the others. */
-export function collectValues(
-  { template, paths, wantsResult }: OutputSource,
-  main: Phase,
-): Collected {
+export function collectValues({ template, paths, wantsResult }: Step, main: Phase): Collected {
   const collected: Collected = { outputs: {}, problems: [] };
   try {
     if (wantsResult && template.yieldsResult) collected.outputs.result = collectResult(paths);
@@ -32,7 +23,11 @@ export function collectValues(
   }
   try {
     if (template.parameters.length === 0) return collected;
-    const { parameters, problems } = collectParameters(template, paths, ABSENCE[main]);
+    const { parameters, problems } = collectParameters(
+      withoutFacts(template),
+      paths,
+      ABSENCE[main],
+    );
     collected.outputs.parameters = parameters;
     collected.problems.push(...problems);
   } catch (error) {

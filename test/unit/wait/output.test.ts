@@ -19,6 +19,7 @@ function outputWith({ ways, current, save = () => {}, plan, destination = {} }) 
       kind: 'artifact',
       name: 'a',
       path: '/a',
+      options: { digestTo: '' },
       place: { kind: 'store' },
       packing: { format: 'none' },
       reported: { name: 'a', s3: { key: 'k' } },
