@@ -227,12 +227,14 @@ CALL(raiseConsoleEvent) {
 // ----------------------------------------------------------------- by name
 
 #define ENTRY(name) {#name, name}
-#define MOST_ARGS 5
+#define MOST_ARGS 6
 
-static const struct {
+typedef struct {
   const char *name;
   int64_t (*call)(const Arg *);
-} CALLS[] = {
+} Entry;
+
+static const Entry CALLS[] = {
     ENTRY(closeHandle),   ENTRY(standardHandle), ENTRY(waitForAny),         ENTRY(watchFolder),
     ENTRY(watchAgain),    ENTRY(describeError),  ENTRY(createPipe),         ENTRY(openWriteEnd),
     ENTRY(readPipe),      ENTRY(watchPipe),      ENTRY(closePipe),          ENTRY(startWrite),

@@ -23,27 +23,48 @@ import { isAtOrUnder } from '../pod/paths.ts';
 /** Opens one part of a path, without following it if it is a link. */
 export type OpenPart = (path: Buffer) => number;
 
+/** `new-folder` is made if it is missing, and so are the last two. `alone` is shared with nobody. */
+export type Purpose = 'folder' | 'new-folder' | 'reading' | 'writing' | 'alone';
+
+/** For Windows, where no path names a held folder. `folder` is a descriptor. No call follows a link. */
+export interface HeldFolders {
+  open: (folder: number, name: string, purpose: Purpose) => number;
+  list: (folder: number) => string[];
+}
+
 const DESCRIPTORS = '/proc/self/fd';
-/** False on Windows. A link is then looked for just before each use, which a quick step can outrun. */
+/** Whether a path can name a held folder. False on Windows. */
 export const CAN_PIN = process.platform !== 'win32' && existsSync(DESCRIPTORS);
 const SMALL_FILE_BYTES = 1024 * 1024;
 /** A folder's own size grows with its entries, and listing millions would hold a deadline up. */
 const LARGEST_FOLDER_BYTES = 1024 * 1024;
 const SLASH = 0x2f;
-const IS_LINK = 'ELOOP: is reached through a link that may not be followed';
+export const IS_LINK = 'ELOOP: is reached through a link that may not be followed';
 
-export function sharedVolume(paths: Paths): Beneath {
-  return new Beneath(paths.shared, openReadable);
+let heldFolders: HeldFolders | undefined = undefined;
+
+/** Until this is called, as in the emissary, which has only the step's rights, Windows looks for a link before each use. */
+export function useHeldFolders(calls: HeldFolders): void {
+  heldFolders = calls;
 }
 
-/** A folder that is held open. `path` names that very folder, whatever becomes of its old name. */
+export function sharedVolume(paths: Paths): Beneath {
+  return new Beneath(paths.shared, openReadable, true);
+}
+
+/** A folder that is held open. With CAN_PIN, `path` names that very folder, whatever becomes of its old name. */
 export class PinnedFolder {
   readonly path: string;
-  private readonly fd: number;
+  readonly fd: number;
 
   constructor(path: string, fd: number) {
     this.path = path;
     this.fd = fd;
+  }
+
+  names(): string[] {
+    const held = heldFolders;
+    return held !== undefined && this.fd >= 0 ? held.list(this.fd) : readdirSync(this.path);
   }
 
   close(): void {
@@ -55,8 +76,11 @@ export class PinnedFolder {
 export class Beneath {
   readonly root: string;
   private readonly openPart: OpenPart;
+  private readonly held: HeldFolders | undefined;
 
-  constructor(root: string, openPart: OpenPart) {
+  /** Without `holds`, no folder is held on Windows, where that would bar the renaming of those above it. */
+  constructor(root: string, openPart: OpenPart, holds = false) {
+    this.held = holds ? heldFolders : undefined;
     this.root = root;
     this.openPart = openPart;
   }
@@ -65,19 +89,17 @@ export class Beneath {
   pin(folder: Buffer, makes: boolean): PinnedFolder {
     if (!isAtOrUnder(folder.toString(), this.root)) throw new Error(`is not under ${this.root}`);
     if (makes) mkdirSync(this.root, { recursive: true });
-    let pinned = this.enter(Buffer.from(`${this.root}/.`));
+    let pinned = this.enterRoot();
     let rest = folder.subarray(Buffer.from(this.root).length);
     while (rest.length > 0) {
       const slash = rest.indexOf(SLASH);
       const name = slash < 0 ? rest : rest.subarray(0, slash);
       rest = rest.subarray(Math.min(name.length + 1, rest.length));
-      if (name.length === 0) continue;
+      if (name.length === 0 || name.toString() === '.') continue;
       const parent = pinned;
       try {
         if (name.toString() === '..') throw new Error(`is not under ${this.root}`);
-        const path = Buffer.concat([Buffer.from(`${parent.path}/`), name]);
-        if (makes) makeUnlessThere(path.toString());
-        pinned = this.enter(path);
+        pinned = this.enter(parent, name, makes);
       } finally {
         parent.close();
       }
@@ -87,7 +109,7 @@ export class Beneath {
 
   /** For reading. It may be any kind of file. */
   openAny(path: string): number {
-    return this.at(path, (pinned) => openReadable(Buffer.from(pinned)));
+    return this.openFor(path, 'reading', (pinned) => openReadable(Buffer.from(pinned)));
   }
 
   /** For reading. It is a regular file. */
@@ -97,7 +119,7 @@ export class Beneath {
 
   /** Makes the file if need be, and leaves what it holds. */
   openForWriting(path: string): number {
-    return regular(this.at(path, openWritable));
+    return regular(this.openFor(path, 'writing', openWritable));
   }
 
   read(path: string, limitBytes: number): FileContent {
@@ -129,7 +151,7 @@ export class Beneath {
     let pinned = new PinnedFolder('', -1);
     try {
       pinned = this.pin(Buffer.from(folder), false);
-      return statSync(pinned.path).size > LARGEST_FOLDER_BYTES ? [] : readdirSync(pinned.path);
+      return statSync(pinned.path).size > LARGEST_FOLDER_BYTES ? [] : pinned.names();
     } catch {
       return [];
     } finally {
@@ -203,6 +225,18 @@ export class Beneath {
     }
   }
 
+  /** `byPath` does the same where there are no HeldFolders. */
+  openFor(path: string, purpose: Purpose, byPath: (pinned: string) => number): number {
+    const held = this.held;
+    if (held === undefined) return this.at(path, byPath);
+    const folder = this.pin(Buffer.from(dirname(path)), false);
+    try {
+      return held.open(folder.fd, basename(path), purpose);
+    } finally {
+      folder.close();
+    }
+  }
+
   /** `use` gets a path to the same entry, of which only the last part can be a link. */
   at(path: string, use: (pinned: string) => number): number {
     const folder = this.pin(Buffer.from(dirname(path)), false);
@@ -222,11 +256,26 @@ export class Beneath {
     }
   }
 
-  private enter(path: Buffer): PinnedFolder {
-    if (!CAN_PIN) {
-      const text = path.toString();
-      return new PinnedFolder(text.endsWith('/.') ? this.root : checkedWhereUnpinned(text), -1);
+  private enterRoot(): PinnedFolder {
+    if (CAN_PIN) return this.pinByPath(Buffer.from(`${this.root}/.`));
+    // A mount point may be a link, and is followed.
+    return new PinnedFolder(this.root, this.held === undefined ? -1 : openSync(this.root, 'r'));
+  }
+
+  private enter(parent: PinnedFolder, name: Buffer, makes: boolean): PinnedFolder {
+    const held = this.held;
+    const path = Buffer.concat([Buffer.from(`${parent.path}/`), name]);
+    if (held !== undefined) {
+      const fd = held.open(parent.fd, name.toString(), makes ? 'new-folder' : 'folder');
+      return new PinnedFolder(path.toString(), fd);
     }
+    if (makes) makeUnlessThere(path.toString());
+    return CAN_PIN
+      ? this.pinByPath(path)
+      : new PinnedFolder(checkedWhereUnpinned(path.toString()), -1);
+  }
+
+  private pinByPath(path: Buffer): PinnedFolder {
     const fd = this.openPart(path);
     const status = fstatSync(fd);
     if (status.isDirectory()) return new PinnedFolder(`${DESCRIPTORS}/${fd}`, fd);

@@ -97,20 +97,21 @@ export function pathForOthers(pinned: string): string {
 
 /** The door to any folder whose own path the step can't change. */
 export function beneath(root: string): Beneath {
-  return new Beneath(root, (path) => openSync(path, O_PATH | constants.O_NOFOLLOW));
+  return new Beneath(root, (path) => openSync(path, O_PATH | constants.O_NOFOLLOW), true);
 }
 
 /** Reads a tree through a door. No link is followed. The folder that was last used stays pinned. */
 export function filesBeneath(door: Beneath): Files & Disposable {
   let last: { folder: Buffer; pinned: PinnedFolder } | undefined;
-  const within = (folder: Buffer): string => {
+  const hold = (folder: Buffer): PinnedFolder => {
     if (!last?.folder.equals(folder)) {
       const pinned = door.pin(folder, false);
       last?.pinned.close();
       last = { folder: Buffer.from(folder), pinned };
     }
-    return last.pinned.path;
+    return last.pinned;
   };
+  const within = (folder: Buffer): string => hold(folder).path;
   const pin = (path: Buffer): Buffer => {
     if (path.toString() === door.root) return Buffer.from(`${within(path)}/.`);
     const slash = path.lastIndexOf('/');
@@ -118,7 +119,12 @@ export function filesBeneath(door: Beneath): Files & Disposable {
   };
   return {
     status: (path) => nodeFiles.status(pin(path), !CAN_PIN && path.toString() === door.root),
-    list: (path) => nodeFiles.list(Buffer.from(within(path))),
+    list: (path) =>
+      CAN_PIN
+        ? nodeFiles.list(Buffer.from(within(path)))
+        : hold(path)
+            .names()
+            .map((name) => Buffer.from(name)),
     readLink: (path) => nodeFiles.readLink(pin(path)),
     open: (path) => (CAN_PIN ? nodeFiles.open(pin(path), false) : door.openAny(path.toString())),
     statusOfOpen: nodeFiles.statusOfOpen,

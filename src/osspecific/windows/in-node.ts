@@ -1,5 +1,6 @@
 // What the Node program does in its own way. in-shim.ts has the same for the shim.
 import { constants, openSync } from 'node:fs';
+import type { FolderCalls } from './held-folders.ts';
 import { fileSigns } from './life-signs.ts';
 import type { Syscalls } from './syscalls.ts';
 import { unpack } from './unpack.ts';
@@ -11,8 +12,8 @@ export const nodeSigns = fileSigns((path) =>
   openSync(path, constants.O_RDWR | constants.O_CREAT | UV_FS_O_EXLOCK),
 );
 
-let loaded: Syscalls | undefined;
+let loaded: (Syscalls & FolderCalls) | undefined;
 
-export function loadSyscalls(): Syscalls {
-  return (loaded ??= unpack<Syscalls>('syscalls.node'));
+export function loadSyscalls(): Syscalls & FolderCalls {
+  return (loaded ??= unpack<Syscalls & FolderCalls>('syscalls.node'));
 }

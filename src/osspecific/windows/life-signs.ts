@@ -26,7 +26,7 @@ export function dropSigns(): void {
 function hold(shared: Beneath, path: string, openAlone: OpenAlone): void {
   for (let attempt = 0; attempt < HOLD_ATTEMPTS; attempt++) {
     try {
-      held.push(shared.at(path, openAlone));
+      held.push(shared.openFor(path, 'alone', openAlone));
       return;
     } catch (error) {
       if (!hasErrno(error, 'EBUSY')) return;

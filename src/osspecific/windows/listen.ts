@@ -1,7 +1,10 @@
+import { useHeldFolders } from '../beneath.ts';
 import { takeRequestedSignals } from '../signal-requests.ts';
 import { isEnding, SIGKILL } from '../signals.ts';
 import type { Place, StopSignals } from '../platform.ts';
 import { STOP_EVENTS } from './console-events.ts';
+import type { FolderCalls } from './held-folders.ts';
+import { heldFolders } from './held-folders.ts';
 import { loadSyscalls, nodeSigns } from './in-node.ts';
 import { recordedPids, recordSelf } from './records.ts';
 import type { Syscalls } from './syscalls.ts';
@@ -13,6 +16,7 @@ export function listen(place: Place): StopSignals {
   const stop = new AbortController();
   const kill = new AbortController();
   const sys = catchStopEvents();
+  if (sys) useHeldFolders(heldFolders(sys));
   for (const name of ['SIGINT', 'SIGBREAK']) process.on(name, () => stop.abort());
   // Under an emissary, requests are for that one, which passes them on as events.
   const isExecutor = recordedPids(place, nodeSigns).length === 0;
@@ -28,7 +32,7 @@ export function listen(place: Place): StopSignals {
 }
 
 /** Node itself ignores the shutdown event, and is then ended by it. */
-function catchStopEvents(): Syscalls | undefined {
+function catchStopEvents(): (Syscalls & FolderCalls) | undefined {
   try {
     const sys = loadSyscalls();
     sys.catchConsoleEvents(STOP_EVENTS);
