@@ -18,7 +18,8 @@ CALL(openInFolder) {
   __typeof__(&RtlNtStatusToDosError) error_of = LOOK_UP(L"ntdll.dll", "RtlNtStatusToDosError");
   if (arg[1].size > 0xfffe) return -ERROR_FILENAME_EXCED_RANGE;
   UNICODE_STRING name = {arg[1].size, arg[1].size, arg[1].bytes};
-  OBJECT_ATTRIBUTES where = {sizeof where, handle_behind(arg[0].number), &name, OBJ_CASE_INSENSITIVE | DONT_REPARSE, NULL, NULL};
+  OBJECT_ATTRIBUTES where = {.Length = sizeof where, .RootDirectory = handle_behind(arg[0].number),
+                             .ObjectName = &name, .Attributes = OBJ_CASE_INSENSITIVE | DONT_REPARSE};
   IO_STATUS_BLOCK block;
   HANDLE file;
   NTSTATUS status = create(&file, arg[2].number, &where, &block, NULL, FILE_ATTRIBUTE_NORMAL, arg[3].number,

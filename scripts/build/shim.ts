@@ -37,11 +37,16 @@ interface Toolchain {
 
 /** Gives the path of the static program. It is half of a build's work, and seldom changes. */
 export function buildShim(arch: Arch): string {
+  return buildLikeShim('shim', ENTRY, arch);
+}
+
+/** Any program, with the shim's compiler, runtime and system calls. */
+export function buildLikeShim(label: string, entry: string, arch: Arch): string {
   const toolchain = chooseToolchain();
   const libraries = [toolchain.libc, toolchain.libdeflate ?? ''].filter(existsSync);
-  const recipe = [...RECIPE, ...libraries, ...sourcesOf(ENTRY)];
-  const built = cached(`shim-${arch}-${toolchain.compiler}`, recipe, (folder) => {
-    copyFileSync(compile(arch, toolchain), join(folder, 'argoexec'));
+  const recipe = [...RECIPE, ...libraries, ...sourcesOf(entry)];
+  const built = cached(`${label}-${arch}-${toolchain.compiler}`, recipe, (folder) => {
+    copyFileSync(compile(label, entry, arch, toolchain), join(folder, 'argoexec'));
   });
   return join(built, 'argoexec');
 }
@@ -57,8 +62,13 @@ export function sourcesOf(entry: string): Set<string> {
   return files;
 }
 
-function compile(arch: Arch, { compiler, target, libdeflate }: Toolchain): string {
-  const folder = join(BUILD, 'shim', arch);
+function compile(
+  label: string,
+  entry: string,
+  arch: Arch,
+  { compiler, target, libdeflate }: Toolchain,
+): string {
+  const folder = join(BUILD, label, arch);
   const output = join(folder, 'argoexec');
   mkdirSync(folder, { recursive: true });
 
@@ -89,7 +99,7 @@ function compile(arch: Arch, { compiler, target, libdeflate }: Toolchain): strin
     SHIM_CC: compiler,
   };
   const scriptc = (...args: string[]): void => {
-    const build = ['build', ENTRY, '--ffi', join(folder, 'ffi.json')];
+    const build = ['build', entry, '--ffi', join(folder, 'ffi.json')];
     run(process.execPath, [join(PROJECT, 'node_modules/.bin/scriptc'), ...build, ...args], { env });
   };
   if (arch === OWN_ARCH) {
