@@ -4,10 +4,14 @@ import { ownEnvironment } from '../base/environment.ts';
 import { reasonOf } from '../base/errors.ts';
 import { parseJson } from '../base/json.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
+import { requestSignal } from '../osspecific/signal-requests.ts';
+import { SIGTERM } from '../osspecific/signals.ts';
 import { checkAnnotations } from '../pod/known-annotations.ts';
 import type { Paths } from '../pod/paths.ts';
+import { containersFolder } from '../pod/paths.ts';
 import type { Template } from '../pod/template.ts';
-import { readTemplate } from '../pod/template.ts';
+import { readTemplate, WAIT } from '../pod/template.ts';
+import { leaveNote, STOP_REASON } from './notes.ts';
 import { brokenSeal, SEAL_LENGTH, sealOf } from './seal.ts';
 
 const VARIABLE = 'ARGO_TEMPLATE';
@@ -41,8 +45,9 @@ export function trustedTemplateText(paths: Paths, env: Environment): string {
   const kept = env(KEPT_VARIABLE);
   const text = kept === '' ? readShared(paths) : kept;
   const seal = kept === '' ? sharedVolume(paths).text(sealFile(paths)) : env(KEPT_SEAL);
-  if (seal !== sealOf(text, paths, env)) throw brokenSeal(templateFile(paths), env);
-  return text;
+  if (seal === sealOf(text, paths, env)) return text;
+  stopCommands(paths);
+  throw brokenSeal(templateFile(paths), env);
 }
 
 /** For `init`, with the text that it was given. */
@@ -67,6 +72,18 @@ export function parseTemplate(text: string): Template {
   const template = readTemplate(parseJson(VARIABLE, text));
   checkAnnotations(template);
   return template;
+}
+
+/** The controller would let them run to their end, for outputs that nobody saves. */
+function stopCommands(paths: Paths): void {
+  leaveNote(
+    paths,
+    STOP_REASON,
+    'stopped by wait (whose template is not the template that init saw)',
+  );
+  for (const container of sharedVolume(paths).list(containersFolder(paths))) {
+    if (container !== WAIT) requestSignal(paths, container, SIGTERM);
+  }
 }
 
 function sealFile(paths: Paths): string {

@@ -51,6 +51,16 @@ describe.concurrent("under the controller, the node's message", () => {
     );
   });
 
+  test("says so if a template's init container has rewritten the template", async (t) => {
+    const rewrite = shell('sed -i s,/tmp/a,/tmp/b, /var/run/argo/template');
+    const flow = await submit(t, {
+      initContainers: [{ name: 'prepare', ...rewrite }],
+      container: shell('sleep 3600'),
+      ...outputs({ name: 'a', path: '/tmp/a' }),
+    });
+    expect((await nodeOf(flow)).message).toContain('is not the template that init saw');
+  });
+
   test('names a wrong bucket before the command runs', async (t) => {
     const s3 = {
       ...labStore().s3,
@@ -93,6 +103,7 @@ describe.concurrent('under the controller', () => {
     expect(stats.peakMemoryBytes / 2 ** 20).toBeGreaterThanOrEqual(40);
     expect(stats.peakMemoryBytes / 2 ** 20).toBeLessThan(60);
     expect(stats.peakCacheBytes / 2 ** 20).toBeGreaterThan(60);
+    expect(stats.throttledSeconds).toBeLessThanOrEqual(stats.runningSeconds);
     expect(stats.cpuSeconds).toBeGreaterThan(0.05);
     expect(stats.cpuSeconds).toBeLessThan(stats.runningSeconds * 0.2);
   });

@@ -176,6 +176,13 @@ describe('a template that was rewritten before wait started', () => {
     ]);
   });
 
+  test('stops the command, whose outputs would be lost', async (t) => {
+    const pod = await step(t, saving());
+    forge(pod);
+    const { main } = await pod.runStep(FOREVER);
+    expect([main.code, pod.message('main')]).toEqual([143, expect.stringContaining(REFUSAL)]);
+  });
+
   test("fails wait if it is sealed anew with all but the store's password", async (t) => {
     const pod = await step(t, saving());
     pod.write('argo/secret/store/password', 'a guess');

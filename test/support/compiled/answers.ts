@@ -29,12 +29,13 @@ function mask(secrets: string[], writes: string[]): string {
   const patterns = patternsOf(secrets.map((secret): Buffer => Buffer.from(secret, 'hex')));
   if (patterns === undefined) return 'nothing to mask';
   const stream = new Mask(patterns);
-  const shown: string[] = [];
+  const shown: Buffer[] = [];
   for (const write of writes) {
-    if (write !== '') shown.push(stream.push(Buffer.from(write, 'hex')).toString('hex'));
-    else if (stream.canRelease()) shown.push(stream.release().toString('hex'));
+    if (write !== '') shown.push(stream.push(Buffer.from(write, 'hex')));
+    else if (stream.canRelease()) shown.push(stream.release());
   }
-  return `${shown.join(' ')} ${stream.finish().toString('hex')}`;
+  shown.push(stream.finish());
+  return shown.map((part) => part.toString('hex')).join(' ');
 }
 
 function list(text: string): string {
