@@ -94,10 +94,10 @@ test('globs select the same names', () => {
   expect(new Set(answers.join(' ').split(' '))).toEqual(new Set(['yes', 'no', 'inside']));
 });
 
-/** Where the frames of a stream break depends on time, so what they hold is compared. */
+/** Where frames break depends on the clock, as does the survey's time. So the rest is compared. */
 async function itemsIn(file) {
   await using tree = await decodeTree(bytesOf(readFileSync(file)));
-  const seen = [tree.survey];
+  const seen = [tree.survey.entries, tree.survey.bytes];
   for await (const { content, ...entry } of tree.items((...notice) => seen.push(notice))) {
     seen.push({ ...entry, content: hash('md5', await bytesFrom(content)) });
   }
