@@ -16,7 +16,8 @@ export function readGlobs({ subject, text }: Typed): string[] {
   for (const item of itemsOf(text)) {
     const words = item.split(' ').filter((word) => word !== '');
     const areEndings = words.every((word) => word.startsWith('*.') || word.startsWith('**/'));
-    for (const typed of areEndings ? words : [item]) {
+    const whole = [item];
+    for (const typed of areEndings ? words : whole) {
       const fault = faultOfGlob(typed);
       if (fault !== '') throw refusal(subject, typed, fault);
       if (!expand(unquoted(typed), globs)) {
