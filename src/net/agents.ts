@@ -7,7 +7,7 @@ import type { SecureContext } from 'node:tls';
 import { connect as connectTls } from 'node:tls';
 import { callbackify } from 'node:util';
 import { dial, PROBE_AFTER_MS } from './dial.ts';
-import { gatheredReads, largeReads } from './large-reads.ts';
+import { withLargeReads } from './large-reads.ts';
 import { proxyError } from './network-error.ts';
 import { isSocks } from './proxy.ts';
 import type { Roots } from './settings.ts';
@@ -45,7 +45,7 @@ function createPool(origin: URL, route: Route): PlainAgent {
     // Node reads into a buffer of ours only if TLS makes the connection itself.
     if (tls && !route.proxy && !route.tls.serverName) {
       return dial(origin, ({ host = '', ...tcp }) =>
-        gatheredReads((reads) => {
+        withLargeReads((reads) => {
           const lookup: LookupFunction = (_name, _hints, found) => found(null, host, isIP(host));
           const socket = secure(
             Object.assign({}, options, tls, tcp, reads, { lookup, autoSelectFamily: false }),
@@ -64,7 +64,9 @@ function createPool(origin: URL, route: Route): PlainAgent {
 async function reach(origin: URL, { proxy, roots }: Route): Promise<Socket> {
   if (!proxy)
     return dial(origin, (tcp) =>
-      connect({ ...tcp, ...(origin.protocol === 'http:' && largeReads()) }),
+      origin.protocol === 'http:'
+        ? withLargeReads((reads) => connect({ ...tcp, ...reads }))
+        : connect(tcp),
     );
   try {
     if (isSocks(proxy)) return await (await import('./socks.ts')).dialBySocks(proxy, origin);

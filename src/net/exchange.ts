@@ -3,6 +3,7 @@ import type { ClientRequest, IncomingMessage } from 'node:http';
 import { noteGarbage, release } from '../base/garbage.ts';
 import { timerDelay } from '../base/timers.ts';
 import { connectionOf } from './connection.ts';
+import { expectBody } from './large-reads.ts';
 import type { Connection, Reply, Request } from './message.ts';
 import { networkError, TIMED_OUT } from './network-error.ts';
 import { DEFAULT_STALL_MS } from './settings.ts';
@@ -40,6 +41,8 @@ export class Exchange {
     outgoing.on('error', answer.reject).on('response', (response) => {
       // It may break before anybody reads it. The reader learns of that all the same.
       early = response.on('error', () => {});
+      const hasBody = this.request.method === 'GET' && (response.statusCode ?? 0) < 300;
+      if (hasBody) expectBody(response.socket, Number(response.headers['content-length'] ?? 0));
       if (outgoing.writableEnded) return answer.resolve(response);
       // A server that says yes early still gets all. After a no, the connection is of no use.
       if ((response.statusCode ?? 0) < 300) return;

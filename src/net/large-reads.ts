@@ -1,53 +1,82 @@
+// Node would make a buffer for each read of a socket, or each TLS record of 16 KiB, and each would
+// travel up through every layer by itself. Here they land behind one another in the socket's one
+// buffer, and go on together. The buffer is then free again, because the HTTP parser copies at once.
 import type { OnReadOpts, Socket } from 'node:net';
 
-/** Smaller reads cost more calls, and larger ones drop out of the processor's cache between copies. */
-const READ_BYTES = 512 * 1024;
+/** Smaller chunks cost more calls, and larger ones drop out of the processor's cache between copies. */
+const BUFFER_BYTES = 512 * 1024;
+/** How long bytes may wait for others that are known to follow. */
+const HOLD_MS = 50;
 
-let buffer: Buffer | undefined;
+const gatherers = new WeakMap<Socket, Gatherer>();
+/** Those of closed sockets. */
+const spare: Buffer[] = [];
 
-/**
- * Socket options that halve the CPU time of a fast download. Node would allocate a buffer for each
- * read of 64 KiB. One large buffer can serve all sockets, because the HTTP parser copies at once.
- */
-export function largeReads(): { onread: OnReadOpts } {
-  const shared = (buffer ??= Buffer.allocUnsafeSlow(READ_BYTES));
-  function callback(this: Socket, count: number): boolean {
-    this.emit('data', shared.subarray(0, count));
-    return true;
-  }
-  return { onread: { buffer: shared, callback } };
+/** The socket that `open` makes with these options. */
+export function withLargeReads(open: (options: { onread: OnReadOpts }) => Socket): Socket {
+  const gatherer = new Gatherer((bytes) => socket.emit('data', bytes));
+  const socket = open({ onread: { buffer: gatherer.room, callback: gatherer.add } });
+  gatherers.set(socket, gatherer);
+  // An answer's last bytes come before the news that its connection has ended.
+  for (const event of ['end', 'error', 'close']) socket.prependListener(event, gatherer.flush);
+  return socket.once('close', () => spare.push(gatherer.buffer));
 }
 
-/** The most that a TLS record holds. */
-const RECORD_BYTES = 16 * 1024;
+/** Tells of a body whose head is being parsed, so that a slow connection gives large chunks too. */
+export function expectBody(socket: Socket, size: number): void {
+  gatherers.get(socket)?.expect(size);
+}
 
-let record: Buffer | undefined;
-let gathered: { socket: Socket; size: number } | undefined;
-let gathering: Buffer | undefined;
+class Gatherer {
+  readonly buffer = spare.pop() ?? Buffer.allocUnsafeSlow(BUFFER_BYTES);
+  private readonly memory = this.buffer.buffer;
+  private readonly emit: (bytes: Buffer) => void;
+  private start = 0;
+  private end = 0;
+  private lastSize = 0;
+  /** At least so many bytes are still to come. */
+  private due = 0;
+  private timer: NodeJS.Timeout | undefined;
+  private immediate: NodeJS.Immediate | undefined;
 
-/**
- * The same for TLS, which gives a record at a time. The records of one socket are handed on
- * together, when another socket's arrive or the event loop has nothing more.
- */
-export function gatheredReads(open: (options: { onread: OnReadOpts }) => Socket): Socket {
-  const [from, to] = [
-    (record ??= Buffer.allocUnsafeSlow(RECORD_BYTES)),
-    (gathering ??= Buffer.allocUnsafeSlow(READ_BYTES)),
-  ];
-  const flush = (): void => {
-    const held = gathered;
-    gathered = undefined;
-    held?.socket.emit('data', to.subarray(0, held.size));
-  };
-  const callback = (count: number): boolean => {
-    if (gathered && (gathered.socket !== socket || gathered.size + count > READ_BYTES)) flush();
-    if (!gathered) setImmediate(flush);
-    gathered ??= { socket, size: 0 };
-    gathered.size += from.copy(to, gathered.size, 0, count);
+  constructor(emit: (bytes: Buffer) => void) {
+    this.emit = emit;
+  }
+
+  /** Node asks after each read, and the next one lands there even if there is a flush between. */
+  readonly room = (): Uint8Array => new Uint8Array(this.memory, this.end, BUFFER_BYTES - this.end);
+
+  readonly add = (count: number): boolean => {
+    if (this.start > 0 && this.start === this.end) {
+      // Small answers then never touch more than the buffer's first pages.
+      this.buffer.copyWithin(0, this.start, this.start + count);
+      this.start = this.end = 0;
+    }
+    this.end += count;
+    this.due -= count;
+    if (this.end === BUFFER_BYTES) {
+      this.flush();
+      this.start = this.end = 0;
+    } else if (this.due > 0) {
+      this.timer ??= setTimeout(this.flush, HOLD_MS);
+    } else {
+      this.immediate ??= setImmediate(this.flush);
+    }
     return true;
   };
-  const socket = open({ onread: { buffer: from, callback } });
-  // An answer's last bytes come before the news that its connection has ended.
-  for (const event of ['end', 'error', 'close']) socket.prependListener(event, flush);
-  return socket;
+
+  readonly flush = (): void => {
+    const bytes = this.buffer.subarray(this.start, this.end);
+    clearTimeout(this.timer);
+    clearImmediate(this.immediate);
+    this.timer = this.immediate = undefined;
+    this.start = this.end;
+    this.lastSize = bytes.length;
+    if (bytes.length > 0) this.emit(bytes);
+  };
+
+  /** Some of the body may have come with its head. */
+  expect(size: number): void {
+    this.due = size - this.lastSize;
+  }
 }

@@ -64,7 +64,7 @@ export async function downloadRanges(
       if (affordable < ramp.width && shares.use(reader.tryReserve())) affordable++;
       else await ramp.changed();
     }
-    const even = Math.ceil((size - start) / ramp.width / RANGE) * RANGE;
+    const even = Math.ceil(size / ramp.width / RANGE) * RANGE;
     const step = source.ignoresRanges ? Infinity : Math.min(reader.stretch, even);
     const [from, to] = [start, ends?.[index] ?? Math.min(start + step, size)];
     await group.start(() => fetch(index, from, to));

@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { addAbortListener, setMaxListeners } from 'node:events';
 import type { Budget } from './budget.ts';
 import { BLOCK_SIZE } from './budget.ts';
 import { MOST_CONNECTIONS, Ramp, USUAL_CONNECTIONS } from './ramp.ts';
@@ -11,7 +11,7 @@ export const RANGE = 4 * MIB;
 /** More than any reader looks at before it decides to download instead. */
 export const PEEKED_BYTES = 256 * 1024;
 /** A request should last about so long: its round trip then counts little, and so does a straggler. */
-const STRETCH_MS = 500;
+const STRETCH_MS = 1000;
 const LONGEST_STRETCH = 128 * MIB;
 
 /** An object's bytes in order, over one connection while that is fast, and else over many. */
@@ -60,8 +60,10 @@ export class RangeReader {
   ): AsyncGenerator<Buffer> {
     const { ramp, source } = this;
     const stop = new AbortController();
-    const signal = AbortSignal.any([outer, stop.signal]);
-    setMaxListeners(0, signal);
+    const { signal } = stop;
+    // A signal from `AbortSignal.any` is slow to ask, and each chunk asks.
+    using _relay = addAbortListener(outer, () => stop.abort(outer.reason));
+    setMaxListeners(0, outer, signal);
     const queue: Prefetch[] = [];
     let [next, position, direct] = [from, from, 0];
     const claim = (size: number): AsyncGenerator<Buffer> =>
@@ -101,7 +103,7 @@ export class RangeReader {
   }
 
   private noteSpeed(bytesPerMs: number): void {
-    const size = Math.ceil((bytesPerMs * STRETCH_MS) / RANGE) * RANGE;
+    const size = Math.max(Math.floor((bytesPerMs * STRETCH_MS) / RANGE), 1) * RANGE;
     this.timedStretch = Math.min(size, LONGEST_STRETCH);
   }
 

@@ -61,21 +61,23 @@ export class Source {
   ): AsyncGenerator<Buffer> {
     const progress: Progress = { start, end, position: start, sum: undefined };
     let answer: AsyncGenerator<Buffer> | undefined;
-    const nextChunk = async (): Promise<IteratorResult<Buffer>> => {
-      try {
-        return await (answer ??= this.readOn(progress, signal)).next();
-      } catch (error) {
-        answer = undefined;
-        const isWhole = progress.position > start && progress.position === (end ?? this.size);
-        if (isWhole && !(error instanceof ContentError)) return { done: true, value: undefined };
-        throw error;
-      }
+    const nextChunk = (): Promise<IteratorResult<Buffer>> =>
+      (answer ??= this.readOn(progress, signal)).next();
+    const recover = (error: unknown): IteratorResult<Buffer> => {
+      answer = undefined;
+      const isWhole = progress.position > start && progress.position === (end ?? this.size);
+      if (isWhole && !(error instanceof ContentError)) return { done: true, value: undefined };
+      throw error;
+    };
+    // Each chunk gets the whole patience, so a download may take any time while it moves.
+    const resume = (error: unknown): Promise<IteratorResult<Buffer>> => {
+      let attempts = 0;
+      const attempt = async (): Promise<IteratorResult<Buffer>> =>
+        attempts++ === 0 ? recover(error) : nextChunk().catch(recover);
+      return persist(this.transfer, this.key, attempt, signal);
     };
     try {
-      // Each chunk gets the whole patience, so a download may take any time while it moves.
-      for (let next; !(next = await persist(this.transfer, this.key, nextChunk, signal)).done;) {
-        yield next.value;
-      }
+      for (let next; !(next = await nextChunk().catch(resume)).done;) yield next.value;
     } finally {
       await answer?.return(undefined);
     }

@@ -1,4 +1,7 @@
+import { setImmediate as turn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { Client } from '../../../src/net/client.ts';
+import { readProxiesAndRoots } from '../../../src/net/settings.ts';
 import {
   certificate,
   fetchBytes,
@@ -30,3 +33,34 @@ test("checks a certificate against the host's name, not against its address", as
   });
   await expect(store.stat('/a')).rejects.toThrow('does not match');
 });
+
+test.for(['http', 'https'])(
+  'joins the pieces of a slow %s body, but holds none back for good',
+  async (scheme, t) => {
+    const tls = scheme === 'https' ? certificate(t) : undefined;
+    const [bytes, piece] = [noise(2 * MIB), 4096];
+    const firstHalfSeen = Promise.withResolvers();
+    const answer = async (_request, response) => {
+      response.writeHead(200, { 'content-length': bytes.length });
+      for (let at = 0; at < bytes.length; at += piece) {
+        await (at === MIB + piece ? firstHalfSeen.promise : turn());
+        response.write(bytes.subarray(at, at + piece));
+      }
+    };
+    const { url } = await serve(t, answer, { tls });
+    const network = readProxiesAndRoots(
+      (name) => (name === 'SSL_CERT_FILE' && tls?.certFile) || '',
+    );
+    const chunks = [];
+    let size = 0;
+    for await (const chunk of await new Client({ network }).send({
+      method: 'GET',
+      url: new URL(url),
+    })) {
+      chunks.push(Buffer.from(chunk));
+      if ((size += chunk.length) === MIB + piece) firstHalfSeen.resolve();
+    }
+    expect(sumOf(Buffer.concat(chunks))).toBe(sumOf(bytes));
+    expect(chunks.length).toBeLessThan(bytes.length / piece / 2);
+  },
+);
