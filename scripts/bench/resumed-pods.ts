@@ -1,7 +1,9 @@
 // What the benchmarks of checkpoints and caches share. They use the lab's own MinIO, over plain HTTP.
 import { once } from 'node:events';
+import { globSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
-import { NODE_IP, tool } from '../../test/support/cluster/api.ts';
+import { readTextOrEmpty } from '../../src/base/files.ts';
+import { NODE_IP } from '../../test/support/cluster/api.ts';
 import { startPod } from '../../test/support/cluster/pods.ts';
 import { containerOf, stepPod } from '../../test/support/cluster/step-pod.ts';
 import type { Lab } from './observe.ts';
@@ -85,9 +87,9 @@ export async function countingLink(): Promise<
 /** Follows the private memory of a container's executor, until the function that it gives is called for the peak in MiB. */
 export async function followMemory(step: Pod, container: 'wait' | 'main'): Promise<() => number> {
   const id = (await step.status(container)).containerID.split('//')[1];
-  const listed = await tool('ctr', 'tasks', 'ps', id);
-  const pids = [...listed.stdout.matchAll(/^\d+/gm)].map(([pid]) => pid);
-  const ours = container === 'wait' ? pids : pids.slice(0, 1);
+  const [procs] = globSync(`/sys/fs/cgroup{,/memory}${process.env.LAB_CGROUP}/kubepods/*/*/${id}/cgroup.procs`);
+  const isOurs = (pid: string): boolean => readTextOrEmpty(`/proc/${pid}/cmdline`).split('\0')[0].endsWith('argoexec');
+  const ours = readTextOrEmpty(procs).trim().split('\n').filter(isOurs);
   let peak = 0;
   const timer = setInterval(() => {
     peak = Math.max(

@@ -2,11 +2,18 @@ import { describe, expect, test } from 'vitest';
 import { annotated } from '../support/checkpoints.ts';
 import { get } from '../support/cluster/api.ts';
 import { sharedController } from '../support/cluster/controller.ts';
+import { EXECUTOR_RULES } from '../support/cluster/namespace.ts';
 import { followPod } from '../support/cluster/pods.ts';
 import { labStore, shell } from '../support/cluster/step-pod.ts';
 import { inputs, NONE, outputs } from '../support/store-step.ts';
+import { keysUnder, storePod } from '../support/stores/context.ts';
 
 const controller = sharedController({
+  rules: [
+    ...EXECUTOR_RULES,
+    { apiGroups: ['argoproj.io'], resources: ['workflowartifactgctasks'], verbs: ['list', 'watch'] },
+    { apiGroups: ['argoproj.io'], resources: ['workflowartifactgctasks/status'], verbs: ['patch'] },
+  ],
   config: { artifactRepository: { archiveLogs: true, s3: labStore().s3 } },
   // Otherwise it takes 10 s to miss a young pod.
   env: { RECENTLY_STARTED_POD_DURATION: '0s' },
@@ -82,6 +89,79 @@ describe.concurrent('under the controller', () => {
       'Succeeded',
       'a+resumed',
     ]);
+  });
+
+  test("a retry of the workflow's gets what the command changed of the image and an input, and nothing else", async (t) => {
+    const { submit } = await controller(t);
+    const script = `cd /etc
+      if [ -e state ]; then echo $(cat state in/changed in/kept) $(stat -c %u state) $(ls passwd) >/tmp/saw; exit; fi
+      echo whole >state; chown 1234 state; echo new >in/changed; rm passwd; sleep 4; exit 1`;
+    const input = (name) => ({ name, path: `/etc/in/${name}`, raw: { data: 'given\n' } });
+    const flow = await submit({
+      retryStrategy: { limit: '1' },
+      templates: [
+        {
+          name: 'train',
+          ...annotated({ 'ckpt.checkpoint': '1s' }),
+          ...inputs(input('changed'), input('kept')),
+          container: shell(`test -e /etc/state || test -e /etc/passwd || exit 2; ${script}`),
+          outputs: {
+            artifacts: [{ name: 'ckpt', path: '/etc' }],
+            parameters: [{ name: 'saw', valueFrom: { path: '/tmp/saw', default: '' } }],
+          },
+        },
+      ],
+    });
+    const { node } = await flow.ended();
+    expect(node(`${flow.name}(0)`).message).toMatch(/the checkpoint of "ckpt" is [\d.]+s old/);
+    expect(node(flow.name).outputs.parameters[0].value).toBe('whole new given 1234');
+  });
+
+  test("Artifact GC deletes a failed step's checkpoints with their outputs", async (t) => {
+    const { space, submit } = await controller(t);
+    const output = (name, more) => ({ name, path: `/tmp/${name}`, ...more });
+    const flow = await submit({
+      artifactGC: { strategy: 'OnWorkflowCompletion' },
+      templates: [
+        {
+          name: 'train',
+          ...annotated({ 'a.checkpoint': '1s', 'b.checkpoint': '1s', 'b.checkpoint-key': space.name, 'c.checkpoint': '1s' }),
+          retryStrategy: { limit: '0' },
+          container: shell('cd /tmp; echo 1 | tee a b c; sleep 3; exit 1'),
+          ...outputs(output('a'), output('b'), output('c', { artifactGC: { strategy: 'Never' } })),
+        },
+      ],
+    });
+    await flow.until('two deleted artifacts', ({ status }) =>
+      Object.values(status?.nodes ?? {}).some(
+        ({ outputs: reported }) => reported?.artifacts?.filter(({ name, deleted }) => deleted && name.length === 1).length === 2,
+      ),
+    );
+    const own = storePod(t);
+    own.secret('user', process.env.LAB_S3_ACCESS_KEY);
+    own.secret('password', process.env.LAB_S3_SECRET_KEY);
+    const store = await own.open(labStore('any'));
+    const left = [...(await keysUnder(store, `${flow.name}/argoexec-checkpoints`)), ...(await keysUnder(store, space.name))];
+    expect(left).toEqual(Array(3).fill(expect.stringContaining('/train/c/')));
+  });
+
+  test('a cache is a hit in the next step, for a user who may write to its files', async (t) => {
+    const { space, submit } = await controller(t);
+    const build = (name, script, runAsUser) => ({
+      name,
+      ...annotated({ 'deps.cache': `${space.name}-cache`, 'deps.cache-files': '/tmp/lock' }),
+      ...inputs({ name: 'lock', path: '/tmp/lock', raw: { data: 'v1' } }),
+      container: shell(script, { securityContext: { runAsUser } }),
+      ...outputs({ name: 'deps', path: '/tmp/deps' }),
+    });
+    const flow = await submit({
+      templates: [
+        { name: 'all', steps: ['cold', 'warm'].map((name) => [{ name, template: name }]) },
+        build('cold', 'test $ARGOEXEC_CACHE_DEPS = miss && mkdir /tmp/deps && echo 1 >/tmp/deps/a', 1000),
+        build('warm', 'test $ARGOEXEC_CACHE_DEPS = hit && echo 2 >>/tmp/deps/a && grep 1 /tmp/deps/a', 1234),
+      ],
+    });
+    expect((await flow.ended()).phase).toBe('Succeeded');
   });
 
   test('an output that stored nothing is skipped by an optional input', async (t) => {

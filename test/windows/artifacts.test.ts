@@ -109,6 +109,27 @@ describe.concurrent('artifacts', () => {
   );
 });
 
+test('a cache is given to the next step', async (t) => {
+  const folder = `windows-${crypto.randomUUID()}`;
+  const template = {
+    ...annotated({ 'deps.cache': `${folder}/cache`, 'deps.cache-files': 'src/*.lock' }),
+    archiveLocation: { s3: s3(`${folder}/pod`) },
+    outputs: { artifacts: [{ name: 'deps', path: 'deps' }] },
+  };
+  const run = async (name) => {
+    const pod = await podWithStore(t, template);
+    expect(await pod.init().ended()).toMatchObject({ code: 0 });
+    pod.write('src/é.lock', 'v1');
+    pod.write(`deps/sub/${name}`, 'content');
+    const wait = await pod.wait();
+    const main = await pod.emissary(['cmd', '/c', 'echo %ARGOEXEC_CACHE_DEPS%& type deps\\sub\\é.txt']).ended();
+    await wait.ended();
+    return main.stdout.split(/\s+/);
+  };
+  expect(await run('é.txt')).toEqual(['miss', 'content']);
+  expect(await run('other.txt')).toEqual(['hit', 'content']);
+});
+
 test("a checkpoint is given to the step's next attempt", async (t) => {
   const folder = `windows-${crypto.randomUUID()}`;
   const template = {

@@ -121,6 +121,7 @@ async function findStep(
   await using listings = new TaskGroup(LISTINGS_AT_ONCE);
   for (const group of isFound ? [] : others) await listings.start(() => search(group));
   await listings.finish();
+  if (isFound || place.archives.length > 0) place.unproven = undefined;
   place.archives.sort((one, other) => (one.name < other.name ? -1 : 1));
   return place;
 }

@@ -1,11 +1,13 @@
-import { closeSync, mkdtempSync, openSync, rmSync } from 'node:fs';
+import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Destination } from '../../artifacts/save/destination.ts';
 import { saveTree } from '../../artifacts/save/save.ts';
+import { messageOf } from '../../base/errors.ts';
 import { logFile } from '../../channel/logs.ts';
 import { isTransient } from '../../net/transient.ts';
 import { sharedVolume } from '../../osspecific/beneath.ts';
 import { openStore } from '../../stores/open-store.ts';
+import { privateFolder } from '../../stores/private-folder.ts';
 import { readRange } from '../../tree/blocks.ts';
 import type { Bytes } from '../../tree/item.ts';
 import type { Step } from '../step.ts';
@@ -32,6 +34,7 @@ export function liveLogSaver(step: Step, plan: LogPlan): typeof saveTree {
     lost ??= await fetchLostLog(step, plan).catch((error: unknown) => {
       // An account may write what it may not read. An early save can be tried again.
       if (isTransient(error) && !options.isLast) throw error;
+      step.log.debug("failed to look for a lost pod's log", { error: messageOf(error) });
       return { fd: -1, size: 0 };
     });
     const destination = lost.size > 0 ? after(lost, given) : given;
@@ -67,14 +70,13 @@ async function fetchLostLog(
   const store = await openStore(place.location, stores);
   const object = store.hasFolders ? await store.stat(place.location.key) : undefined;
   if (object?.owner !== storeOptions.owner) return lost;
-  const path = join(mkdtempSync(join(paths.temporary, 'argoexec-')), 'log');
-  lost.fd = openSync(path, 'w+');
+  using folder = privateFolder(paths);
+  lost.fd = openSync(join(folder.path, 'log'), 'wx+');
   try {
     await store.download(object, lost.fd, (count) => (lost.size += count));
     return lost;
   } catch (error) {
     closeSync(lost.fd);
-    rmSync(path);
     throw error;
   }
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { annotated } from '../../support/checkpoints.ts';
-import { eventually } from '../../support/process.ts';
+import { CONTAINER, eventually, needsRoot } from '../../support/process.ts';
 import { untilFile } from '../../support/scripts.ts';
 import { artifactNames, storeSteps } from '../../support/store-step.ts';
 import { MIB } from '../../support/stores/context.ts';
@@ -35,6 +35,26 @@ describe.concurrent('a live log', () => {
       expect(await pod.text('step/main.log')).toBe('1\n2\n3\n');
     },
   );
+
+  test("of a pod that is made again goes on after the lost pod's, but not after another node's", async (t) => {
+    needsRoot(t);
+    const pod = (beside, env) => step(t, () => annotated({ 'sync-logs': '100ms' }), { archiveLogs: true, beside, env });
+    const first = await pod();
+    const containers = [first.wait({ prefix: CONTAINER }), first.sh('echo lost; exec sleep 60', { prefix: CONTAINER })];
+    const holds = (text) => eventually(text, async () => (await first.text('step/main.log').catch(() => '')) === text);
+    await holds('lost\n');
+    for (const each of containers) each.kill('SIGKILL');
+
+    const second = await pod(first);
+    const running = second.runStep(`echo again; ${untilFile('go')}; echo end`);
+    await holds('lost\nagain\n');
+    second.write('go', '');
+    await running;
+    expect(await first.text('step/main.log')).toBe('lost\nagain\nend\n');
+
+    await (await pod(first, { ARGO_NODE_ID: 'node-2' })).runStep('echo other');
+    expect(await first.text('step/main.log')).toBe('other\n');
+  });
 
   test('sends each byte about once, and recovers from a lost answer', async (t) => {
     const pod = await step(t, () => annotated({ 'sync-logs': '100ms' }), { archiveLogs: true });
