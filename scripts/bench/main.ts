@@ -9,6 +9,9 @@ const PARTS: Record<string, (filter?: string) => Promise<Row[] | string>> = {
   artifacts: async (filter) => (await import('./artifacts.ts')).benchArtifacts(filter),
   connections: async (filter) => (await import('./connections.ts')).benchConnections(filter),
   gather: async () => (await import('./gather.ts')).benchGather(),
+  checkpoints: async (filter) => (await import('./checkpoints.ts')).benchCheckpoints(filter),
+  trainers: async (filter) => (await import('./trainers.ts')).proveTrainers(filter),
+  caches: async (filter) => (await import('./caches.ts')).benchCaches(filter),
   profile: async (filter) => (await import('./artifact-profile.ts')).profileArtifacts(filter),
   windows: async () => (await import('./windows.ts')).benchWindows(),
 };

@@ -87,8 +87,11 @@ export async function countingLink(): Promise<
 /** Follows the private memory of a container's executor, until the function that it gives is called for the peak in MiB. */
 export async function followMemory(step: Pod, container: 'wait' | 'main'): Promise<() => number> {
   const id = (await step.status(container)).containerID.split('//')[1];
-  const [procs] = globSync(`/sys/fs/cgroup{,/memory}${process.env.LAB_CGROUP}/kubepods/*/*/${id}/cgroup.procs`);
-  const isOurs = (pid: string): boolean => readTextOrEmpty(`/proc/${pid}/cmdline`).split('\0')[0].endsWith('argoexec');
+  const [procs] = globSync(
+    `/sys/fs/cgroup{,/memory}${process.env.LAB_CGROUP}/kubepods/*/*/${id}/cgroup.procs`,
+  );
+  const isOurs = (pid: string): boolean =>
+    readTextOrEmpty(`/proc/${pid}/cmdline`).split('\0')[0].endsWith('argoexec');
   const ours = readTextOrEmpty(procs).trim().split('\n').filter(isOurs);
   let peak = 0;
   const timer = setInterval(() => {

@@ -82,7 +82,7 @@ export function runEmissary(emissary: Emissary, argv: Buffer[]): number {
     host.killDescendants();
     outcome.finishLog();
     sender?.linger();
-    witness?.tellOfOutputs();
+    witness?.tellOfOutputs(sender?.describeCheckpoints() ?? '');
   }
 }
 
@@ -206,7 +206,7 @@ function senderContext({ host, paths, settings, log }: Emissary, inbox: Inbox): 
     signs: host.signs,
     heartbeat: inbox.heartbeat,
     now: inbox.now,
-    maker: { link: host.link, setTime: host.setTime },
+    maker: { link: host.link, setTime: host.setTime, owners: host.owners },
     pipes: host.pipes,
     hasWholeCore: () => hasWholeCore(host.accounts(paths.cgroups)),
     watch: host.watch,

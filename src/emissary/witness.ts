@@ -125,7 +125,7 @@ export class Witness {
   }
 
   /** Once `wait` has dealt with the outputs. `checkpoints` says what a retry will find, and may be empty. */
-  tellOfOutputs(checkpoints = ''): void {
+  tellOfOutputs(checkpoints: string): void {
     const { isMain, explains } = this.watching;
     const fate = this.cause !== '' && isMain ? readNote(this.paths, OUTPUTS_FATE) : '';
     const news = [fate, explains ? checkpoints : ''].filter((part) => part !== '');

@@ -11,7 +11,11 @@ import { keysUnder, storePod } from '../support/stores/context.ts';
 const controller = sharedController({
   rules: [
     ...EXECUTOR_RULES,
-    { apiGroups: ['argoproj.io'], resources: ['workflowartifactgctasks'], verbs: ['list', 'watch'] },
+    {
+      apiGroups: ['argoproj.io'],
+      resources: ['workflowartifactgctasks'],
+      verbs: ['list', 'watch'],
+    },
     { apiGroups: ['argoproj.io'], resources: ['workflowartifactgctasks/status'], verbs: ['patch'] },
   ],
   config: { artifactRepository: { archiveLogs: true, s3: labStore().s3 } },
@@ -125,7 +129,12 @@ describe.concurrent('under the controller', () => {
       templates: [
         {
           name: 'train',
-          ...annotated({ 'a.checkpoint': '1s', 'b.checkpoint': '1s', 'b.checkpoint-key': space.name, 'c.checkpoint': '1s' }),
+          ...annotated({
+            'a.checkpoint': '1s',
+            'b.checkpoint': '1s',
+            'b.checkpoint-key': space.name,
+            'c.checkpoint': '1s',
+          }),
           retryStrategy: { limit: '0' },
           container: shell('cd /tmp; echo 1 | tee a b c; sleep 3; exit 1'),
           ...outputs(output('a'), output('b'), output('c', { artifactGC: { strategy: 'Never' } })),
@@ -134,14 +143,19 @@ describe.concurrent('under the controller', () => {
     });
     await flow.until('two deleted artifacts', ({ status }) =>
       Object.values(status?.nodes ?? {}).some(
-        ({ outputs: reported }) => reported?.artifacts?.filter(({ name, deleted }) => deleted && name.length === 1).length === 2,
+        ({ outputs: reported }) =>
+          reported?.artifacts?.filter(({ name, deleted }) => deleted && name.length === 1)
+            .length === 2,
       ),
     );
     const own = storePod(t);
     own.secret('user', process.env.LAB_S3_ACCESS_KEY);
     own.secret('password', process.env.LAB_S3_SECRET_KEY);
     const store = await own.open(labStore('any'));
-    const left = [...(await keysUnder(store, `${flow.name}/argoexec-checkpoints`)), ...(await keysUnder(store, space.name))];
+    const left = [
+      ...(await keysUnder(store, `${flow.name}/argoexec-checkpoints`)),
+      ...(await keysUnder(store, space.name)),
+    ];
     expect(left).toEqual(Array(3).fill(expect.stringContaining('/train/c/')));
   });
 
@@ -157,8 +171,16 @@ describe.concurrent('under the controller', () => {
     const flow = await submit({
       templates: [
         { name: 'all', steps: ['cold', 'warm'].map((name) => [{ name, template: name }]) },
-        build('cold', 'test $ARGOEXEC_CACHE_DEPS = miss && mkdir /tmp/deps && echo 1 >/tmp/deps/a', 1000),
-        build('warm', 'test $ARGOEXEC_CACHE_DEPS = hit && echo 2 >>/tmp/deps/a && grep 1 /tmp/deps/a', 1234),
+        build(
+          'cold',
+          'test $ARGOEXEC_CACHE_DEPS = miss && mkdir /tmp/deps && echo 1 >/tmp/deps/a',
+          1000,
+        ),
+        build(
+          'warm',
+          'test $ARGOEXEC_CACHE_DEPS = hit && echo 2 >>/tmp/deps/a && grep 1 /tmp/deps/a',
+          1234,
+        ),
       ],
     });
     expect((await flow.ended()).phase).toBe('Succeeded');

@@ -122,7 +122,9 @@ test('a cache is given to the next step', async (t) => {
     pod.write('src/é.lock', 'v1');
     pod.write(`deps/sub/${name}`, 'content');
     const wait = await pod.wait();
-    const main = await pod.emissary(['cmd', '/c', 'echo %ARGOEXEC_CACHE_DEPS%& type deps\\sub\\é.txt']).ended();
+    const main = await pod
+      .emissary(['cmd', '/c', 'echo %ARGOEXEC_CACHE_DEPS%& type deps\\sub\\é.txt'])
+      .ended();
     await wait.ended();
     return main.stdout.split(/\s+/);
   };

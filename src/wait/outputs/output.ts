@@ -100,7 +100,8 @@ export class Output {
     this.isSettled = true;
     this.source.final(main)[Symbol.dispose]();
     const { name, when } = this.plan;
-    this.context.log.info(`skipped an artifact that is saved only on ${when}`, { artifact: name });
+    const message = `skipped an artifact that is saved only on ${when}`;
+    if (when !== 'never') this.context.log.info(message, { artifact: name });
     await this.withdraw('skipped');
   }
 

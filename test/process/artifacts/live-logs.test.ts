@@ -38,10 +38,15 @@ describe.concurrent('a live log', () => {
 
   test("of a pod that is made again goes on after the lost pod's, but not after another node's", async (t) => {
     needsRoot(t);
-    const pod = (beside, env) => step(t, () => annotated({ 'sync-logs': '100ms' }), { archiveLogs: true, beside, env });
+    const pod = (beside, env) =>
+      step(t, () => annotated({ 'sync-logs': '100ms' }), { archiveLogs: true, beside, env });
     const first = await pod();
-    const containers = [first.wait({ prefix: CONTAINER }), first.sh('echo lost; exec sleep 60', { prefix: CONTAINER })];
-    const holds = (text) => eventually(text, async () => (await first.text('step/main.log').catch(() => '')) === text);
+    const containers = [
+      first.wait({ prefix: CONTAINER }),
+      first.sh('echo lost; exec sleep 60', { prefix: CONTAINER }),
+    ];
+    const holds = (text) =>
+      eventually(text, async () => (await first.text('step/main.log').catch(() => '')) === text);
     await holds('lost\n');
     for (const each of containers) each.kill('SIGKILL');
 
