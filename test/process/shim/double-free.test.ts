@@ -6,12 +6,10 @@ import { bindings } from '../../../scripts/build/shim.ts';
 import { PROJECT, run } from '../../../scripts/build/tools.ts';
 import { scratchFolder } from '../../support/process.ts';
 
-function inC(t, entry) {
-  const [ffi, output] = ['ffi.json', 'out.c'].map((name) => join(scratchFolder(t), name));
-  const manifest = { ...bindings('src/osspecific/linux/syscalls.ts', 'i32'), libraries: [] };
-  writeFileSync(ffi, JSON.stringify(manifest));
+function inC(t, entry, ...flags) {
+  const output = join(scratchFolder(t), 'out.c');
   const scriptc = join(PROJECT, 'node_modules/.bin/scriptc');
-  run(process.execPath, [scriptc, 'build', entry, '--ffi', ffi, '--emit=c', '-o', output]);
+  run(process.execPath, [scriptc, 'build', entry, ...flags, '--emit=c', '-o', output]);
   return readFileSync(output, 'utf8');
 }
 
@@ -49,5 +47,8 @@ test('a known case is found, so scriptc still needs this check', (t) => {
 });
 
 test('the shim has no such loop', (t) => {
-  expect(faultyFunctions(inC(t, join(PROJECT, 'src/shim/main.ts')))).toEqual([]);
+  const ffi = join(scratchFolder(t), 'ffi.json');
+  const manifest = { ...bindings('src/osspecific/linux/syscalls.ts', 'i32'), libraries: [] };
+  writeFileSync(ffi, JSON.stringify(manifest));
+  expect(faultyFunctions(inC(t, join(PROJECT, 'src/shim/main.ts'), '--ffi', ffi))).toEqual([]);
 });
