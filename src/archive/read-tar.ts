@@ -44,11 +44,9 @@ const WITHOUT_CONTENT = '123456';
 type Overrides = Map<string, Buffer>;
 
 /** What a file is, by its first SNIFF_BYTES. */
-export async function sniff(head: Buffer): Promise<'tgz' | 'gzip' | 'damaged tgz' | 'other'> {
-  if (isGzip(head)) return (await holdsTar(head)) ? 'tgz' : 'gzip';
-  const rightBytes = GZIP_MAGIC.filter((byte, at) => head[at] === byte).length;
-  const mended = (): Buffer => Buffer.concat([GZIP_MAGIC, head.subarray(GZIP_MAGIC.length)]);
-  return rightBytes === 2 && (await holdsTar(mended())) ? 'damaged tgz' : 'other';
+export async function sniff(head: Buffer): Promise<'tgz' | 'gzip' | 'other'> {
+  if (!isGzip(head)) return 'other';
+  return (await holdsTar(head)) ? 'tgz' : 'gzip';
 }
 
 function holdsTar(gzip: Buffer): Promise<boolean> {

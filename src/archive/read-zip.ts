@@ -1,4 +1,3 @@
-import { isUtf8 } from 'node:buffer';
 import { fstatSync } from 'node:fs';
 import { inflateRawSync } from 'node:zlib';
 import { crc32 } from '../base/codecs.ts';
@@ -16,9 +15,6 @@ import * as zip from './zip-format.ts';
 const LOCAL_HEADER_BYTES = 30;
 const MADE_ON_MACOS = 19;
 const DOS_FOLDER = 0x10;
-/** The upper half of code page 437, which zip names are in unless they say otherwise. */
-const CP437 =
-  'ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0';
 
 /** Takes an open file, because a zip's directory is at its end. `onOwn` is told if this executor wrote it. */
 export async function* readZip(fd: number, onOwn?: () => void): AsyncIterable<Item> {
@@ -53,13 +49,10 @@ function isOurs({ madeByVersion, extras }: ZipRecord): boolean {
   return madeByVersion === zip.VERSION_64 && extras.has(zip.EXTRA_TIME);
 }
 
-/** Some Windows tools write backslashes. */
+/** Some Windows tools write backslashes, and the name in UTF-8 beside the one in their code page. */
 function windowsName({ name, extras }: ZipRecord): Buffer {
-  const unicode = extras.get(zip.EXTRA_UNICODE_NAME)?.subarray(5) ?? name;
-  const text = isUtf8(unicode)
-    ? unicode.toString()
-    : Array.from(name, (byte) => CP437[byte - 128] ?? String.fromCharCode(byte)).join('');
-  return Buffer.from(text.replaceAll('\\', '/'));
+  const bytes = extras.get(zip.EXTRA_UNICODE_NAME)?.subarray(5) ?? name;
+  return Buffer.from(bytes.toString('latin1').replaceAll('\\', '/'), 'latin1');
 }
 
 function kindOf({ attributes, size }: ZipRecord, name: Buffer, mode: number): EntryKind {

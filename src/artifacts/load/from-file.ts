@@ -47,7 +47,6 @@ export async function fetchFile(
     await using reader = new ByteReader(file.read());
     const kind = await sniff(await reader.peek(SNIFF_BYTES));
     if (kind === 'tgz') return await extract(readTar(reader.remainder()));
-    if (kind === 'damaged tgz') throw new Error('the first bytes of the tgz are corrupt');
     // Damage near its start hides that a file is a tgz. Only gzip's checksum tells.
     const isSuspect = kind === 'gzip' && /\.(tgz|tar\.gz)$/i.test(file.name);
     if (isSuspect || !file.isSaveQuicker) {

@@ -95,8 +95,8 @@ test("a zip's directory holds on to little more memory than its own bytes", asyn
   expect(bytes / entries.length).toBeLessThan(300);
 });
 
-test('a zip from Windows loads: backslashes, code page 437, no modes', async (t) => {
-  const name = Buffer.from('top\\caf\x82.txt', 'latin1');
+test('a zip from Windows loads: backslashes, no modes', async (t) => {
+  const name = Buffer.from('top\\café.txt');
   const zip = await bytesFrom(writeZip(itemsOf([[name, 'text']]), NO_ROOT));
   zip[zip.indexOf('PK\x01\x02') + 5] = 0;
   const loaded = await load(t, zip, { format: 'zip' });

@@ -216,9 +216,9 @@ describe('a damaged archive', () => {
     await expect(load(t, cut, { format: 'zip' })).rejects.toThrow('cut short');
   });
 
-  test('is an error if an early bit of a tgz is flipped, and never the raw file', async (t) => {
+  test('is an error if an early bit behind the magic bytes is flipped, and never the raw file', async (t) => {
     const tgz = await tgzOf([['f', 'content']]);
-    for (let at = 0; at < 60; at++) {
+    for (let at = 3; at < 60; at++) {
       const damaged = Buffer.from(tgz);
       damaged[at] ^= 1 << (at % 8);
       const loaded = await load(t, damaged).catch(() => undefined);
