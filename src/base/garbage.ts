@@ -6,7 +6,7 @@ const MINOR_BYTES = 4 * 2 ** 20;
 const MINORS_PER_MAJOR = 64;
 const KEPT_BYTES = 16 * 2 ** 20;
 
-let collect: ((options: { type: string }) => void) | undefined;
+let collect: ((options: { type: string; flavor?: string }) => void) | undefined;
 let pending = 0;
 let minors = 0;
 
@@ -36,6 +36,15 @@ export function noteGarbage(bytes: number): void {
   pending = 0;
   collect ??= exposeCollector();
   collect?.({ type: ++minors % MINORS_PER_MAJOR === 0 ? 'major' : 'minor' });
+}
+
+/**
+ * For buffers that have outlived a minor collection, as each of many streams' last chunk does.
+ * This flavour also shrinks the young generation, which such a load grows to over 60 MiB.
+ */
+export function collectOldGarbage(): void {
+  collect ??= exposeCollector();
+  collect?.({ type: 'major', flavor: 'last-resort' });
 }
 
 function exposeCollector(): typeof collect {

@@ -248,7 +248,9 @@ describe.concurrent('control, with the controller', () => {
     const resource = { action: 'create', manifest, successCondition: 'data.ready == yes' };
     const started = await begin(t, upstream, {
       serviceAccountName: 'maker',
-      templates: [{ name: 'work', resource }],
+      templates: [
+        { name: 'work', resource, outputs: parameterOutputs({ out: { jsonPath: '{.data}' } }) },
+      ],
     });
     const step = await started.flow.step('work');
     await step.reported();

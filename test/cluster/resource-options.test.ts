@@ -228,7 +228,7 @@ describe.concurrent('resource-logs', () => {
       metadata: { name: 'between', ownerReferences: ownedBy(await get(`${path}/a`)) },
     });
     const script =
-      'for n in $(seq 30); do echo same; echo $n; usleep 70000; done; mkdir /v/ran && exit 1; echo end';
+      'for n in $(seq 30); do echo same; echo $n; usleep 70000; done; mkdir /v/ran 2>/dev/null && exit 1; echo end';
     const volumeMounts = [{ name: 'v', mountPath: '/v' }];
     await addPod(
       space,

@@ -44,7 +44,8 @@ export async function createOrReattach(
   const draft = needsDraft ? await unlessStopped(step.signal, readDraft(step, spec)) : undefined;
   if (!draft) return create(step, spec, isCreate);
 
-  const identity = await step.identify();
+  // Under v3.4 a pod isn't told its workflow's UID, so an older workflow of that name would pass for it.
+  const identity = [await step.identify()].find((each) => each?.workflowUid);
   if (identity && step.features.resourceReattach) {
     const earlier = await unlessStopped(step.signal, findEarlier(step, spec, draft, identity));
     if (earlier) return earlier;

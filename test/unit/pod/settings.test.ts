@@ -4,7 +4,7 @@ import { isSwitchedOn, readFeatures, SETTINGS, variableOf } from '../../../src/p
 import { readsMessage, readTemplate } from '../../../src/pod/template.ts';
 
 /** How our own programs talk to each other. */
-const INTERNAL = /^ARGOEXEC_(LAUNCHER|FULL_PROGRAM|KEPT_.*)$/;
+const INTERNAL = /^ARGOEXEC_(LAUNCHER|FULL_PROGRAM|AFTER_KILL|KEPT_.*|CACHE_.*)$/;
 const variablesIn = (text) => [...new Set(text.match(/ARGOEXEC_[A-Z_]+/g))].sort();
 const known = SETTINGS.map(({ name }) => variableOf(name)).sort();
 

@@ -6,6 +6,7 @@ import type { Reply } from '../../../net/message.ts';
 import type { Reading } from './cursor.ts';
 import { Cursor } from './cursor.ts';
 import type { Run } from './pod-state.ts';
+import type { Printer } from './printer.ts';
 
 /** Only its end tells a quiet stream from a connection that was dropped. */
 const STREAM_MS = 300_000;
@@ -17,7 +18,7 @@ export interface Surroundings {
   api: Api;
   /** Ends the following, but not `drain`. */
   following: AbortSignal;
-  write: (text: Buffer) => Promise<void>;
+  printer: Printer;
   complain: (error: unknown, container: string) => void;
 }
 
@@ -44,7 +45,7 @@ export class ContainerLog {
     this.path = `${pods}/${encodeURIComponent(pod)}/log`;
     this.name = name;
     this.label = `${pod}/${name}`;
-    this.cursor = new Cursor(`[${this.label}] `);
+    this.cursor = new Cursor(`[${this.label}] `, around.printer);
     this.mayRestart = mayRestart;
   }
 
@@ -89,7 +90,7 @@ export class ContainerLog {
       // Such as a container that the kubelet has removed.
       const hasNoLog = hasStatus(error, 400) && run.isOver && tries >= TRIES;
       if (!hasStatus(error, 403) && !hasStatus(error, 404) && !hasNoLog) return false;
-      if (this.reading) await this.around.write(this.reading.rest());
+      this.reading?.finish();
       this.exhausted = run;
       return true;
     }
@@ -124,7 +125,7 @@ export class ContainerLog {
 
   private async copy(reply: Reply, isAll: boolean): Promise<void> {
     const reading = (this.reading = this.cursor.read());
-    for await (const chunk of reply) await this.around.write(reading.take(chunk));
-    if (isAll) await this.around.write(reading.rest());
+    for await (const chunk of reply) reading.take(chunk);
+    if (isAll) reading.finish();
   }
 }

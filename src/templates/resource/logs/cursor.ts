@@ -1,3 +1,5 @@
+import type { Printer } from './printer.ts';
+
 const NEWLINE = 10;
 const SPACE = 32;
 /** A longer line is cut into pieces, so that a stream never holds more. */
@@ -14,11 +16,11 @@ interface Place {
   count: number;
 }
 
-/** One reading of a log. Each call gives the text that is new, as whole lines. */
+/** One reading of a log, which prints the lines that are new. */
 export interface Reading {
-  take: (chunk: Buffer) => Buffer;
-  /** For when no more will be written: gives a last line that has no end. */
-  rest: () => Buffer;
+  take: (chunk: Buffer) => void;
+  /** For when no more will be written: prints a last line that has no end. */
+  finish: () => void;
 }
 
 /**
@@ -28,10 +30,12 @@ export interface Reading {
  */
 export class Cursor {
   private readonly prefix: Buffer;
+  private readonly printer: Pick<Printer, 'add' | 'flush'>;
   private last: Place | undefined;
   private newest = 0n;
 
-  constructor(prefix: string) {
+  constructor(prefix: string, printer: Pick<Printer, 'add' | 'flush'>) {
+    this.printer = printer;
     this.prefix = Buffer.from(prefix);
   }
 
@@ -44,13 +48,14 @@ export class Cursor {
 
   /** For a stream with `timestamps=true`. */
   read(): Reading {
+    const { printer } = this;
     let isPassing = this.last !== undefined;
     let place: Place = { time: 0n, count: 0 };
     const counts = new Map<bigint, number>();
     let held = Buffer.alloc(0);
     let isInLine = false;
 
-    const show = (piece: Buffer, shown: Buffer[]): void => {
+    const show = (piece: Buffer): void => {
       const start = isInLine ? 0 : piece.subarray(0, LONGEST_STAMP).indexOf(SPACE) + 1;
       const time = isInLine
         ? place.time
@@ -67,29 +72,27 @@ export class Cursor {
       isPassing = false;
       this.last = place;
       if (time > this.newest) this.newest = time;
-      shown.push(this.prefix, piece.subarray(start), Buffer.of(NEWLINE));
+      printer.add(this.prefix, piece.subarray(start));
     };
 
     return {
       take(chunk) {
-        const shown: Buffer[] = [];
         let text = held.length > 0 ? Buffer.concat([held, chunk]) : chunk;
         for (;;) {
           const end = text.subarray(0, LONGEST_LINE + 1).indexOf(NEWLINE);
           if (end < 0 && text.length <= LONGEST_LINE) break;
           const size = end < 0 ? characterStart(text, LONGEST_LINE) : end;
-          show(text.subarray(0, size), shown);
+          show(text.subarray(0, size));
           isInLine = end < 0;
           text = text.subarray(isInLine ? size : size + 1);
         }
         held = Buffer.from(text);
-        return Buffer.concat(shown);
+        printer.flush();
       },
-      rest() {
-        const shown: Buffer[] = [];
-        if (held.length > 0) show(held, shown);
+      finish() {
+        if (held.length > 0) show(held);
         held = Buffer.alloc(0);
-        return Buffer.concat(shown);
+        printer.flush();
       },
     };
   }

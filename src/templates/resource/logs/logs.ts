@@ -15,6 +15,7 @@ import type { Target } from '../target.ts';
 import type { Surroundings } from './container.ts';
 import { ContainerLog } from './container.ts';
 import { Descendants } from './descendants.ts';
+import { Printer } from './printer.ts';
 import { causeIn, startedContainers, troublesOf } from './pod-state.ts';
 
 const RULE = '{apiGroups: [""], resources: [pods, pods/log], verbs: [get, list, watch]}';
@@ -53,7 +54,12 @@ export function showLogs(step: ResourceStep, target: Target): AsyncDisposable {
     isRefused = true;
   }
 
-  const around: Surroundings = { api, following: following.signal, write, complain };
+  const around: Surroundings = {
+    api,
+    following: following.signal,
+    printer: new Printer(),
+    complain,
+  };
 
   async function seePod(pod: Json): Promise<void> {
     if (!(await descendants.has(pod))) return;
@@ -130,9 +136,4 @@ function selectorsOf(target: Target): Record<string, string> {
       .map((key) => `${key}=${textAt(labels, key)}`)
       .join(),
   };
-}
-
-function write(text: Buffer): Promise<void> {
-  if (text.length === 0) return Promise.resolve();
-  return new Promise((resolve) => process.stdout.write(text, () => resolve()));
 }
