@@ -35,6 +35,7 @@ export const SETTINGS: Setting[] = [
   { name: 'resource-on-stop', scope: 'emissary', fallback: 'keep' },
   { name: 'resource-reattach', scope: 'emissary', fallback: 'false' },
   { name: 'node-name', scope: 'executor', fallback: '' },
+  { name: 'member-start-timeout', scope: 'executor', fallback: '60s' },
   { name: 'api-retry-timeout', scope: 'executor', fallback: '10m' },
   { name: 'store-retry-timeout', scope: 'executor', fallback: '90s' },
   { name: 'store-stall-timeout', scope: 'executor', fallback: '0' },

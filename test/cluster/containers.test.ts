@@ -1,6 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { startStep } from '../support/cluster/pods.ts';
-import { containerOf, shell } from '../support/cluster/step-pod.ts';
+import { request } from '../support/cluster/api.ts';
+import { EXECUTOR_RULES, testNamespace } from '../support/cluster/namespace.ts';
+import { startPod, startStep } from '../support/cluster/pods.ts';
+import { containerOf, shell, stepPod } from '../support/cluster/step-pod.ts';
 import { parameterOutputs, valuesOf } from '../support/task-result.ts';
 
 const restricted = (uid) => ({
@@ -117,5 +120,48 @@ describe.concurrent("a container's termination message", () => {
       codes: { main: 3 },
       messages: { main: 'no such table' },
     });
+  });
+});
+
+// No controller ends these pods, and none does from v4.2.
+describe.concurrent("a containerSet's member that can't start", () => {
+  const broken = { name: 'broken', ...shell('true', { workingDir: '/bin/sh' }) };
+  const main = { name: 'main', ...shell('true'), dependencies: ['broken'] };
+  const env = { ARGOEXEC_MEMBER_START_TIMEOUT: '2s' };
+
+  test('fails its dependent, so that the pod ends', async (t) => {
+    const { phase, codes, messages } = await (
+      await startStep(t, { containerSet: { containers: [broken, main] } }, { env })
+    ).ended();
+    expect([phase, codes.wait]).toEqual(['Failed', 0]);
+    expect(messages.main).toContain('dependency "broken" exited with non-zero code: 128');
+  });
+
+  test('is waited for while its image is missing, if the role may read the pod', async (t) => {
+    const space = await testNamespace(t, [
+      ...EXECUTOR_RULES,
+      { apiGroups: [''], resources: ['pods'], verbs: ['get'] },
+    ]);
+    const late = {
+      name: 'broken',
+      ...shell('true'),
+      image: 'localhost/absent:1',
+      imagePullPolicy: 'Never',
+    };
+    const step = await startPod(
+      space,
+      stepPod({ containerSet: { containers: [late, main] } }, { env }),
+    );
+    await step.running('main');
+    // Twice the time after which it would have been given up.
+    await sleep(4000);
+    await request('PATCH', step.path, {
+      spec: {
+        containers: (await step.pod()).spec.containers.map((each) =>
+          each.name === 'broken' ? { ...each, image: main.image } : each,
+        ),
+      },
+    });
+    expect((await step.ended()).phase).toBe('Succeeded');
   });
 });

@@ -1,5 +1,7 @@
+import { messageOf } from '../../base/errors.ts';
 import { shareSettings } from '../../channel/settings.ts';
 import type { StopSignals } from '../../osspecific/platform.ts';
+import { readTimeoutMs } from '../../pod/settings.ts';
 import { WAIT } from '../../pod/template.ts';
 import type { TaskResult } from '../../taskresult/task-result.ts';
 import { announceWait } from '../../wait/presence.ts';
@@ -34,5 +36,28 @@ export async function startWaiting(
     ),
   );
   shareSettings(paths, env);
+  if (step.template.mains.some(({ dependencies }) => dependencies.length > 0)) {
+    await atStart(() => watchMembers(context, step, identity.podName));
+  }
   await role({ ...step, attempt: identity }, result, signals);
+}
+
+/** Goes on beside the role, until the process ends. */
+async function watchMembers(
+  context: Context,
+  { paths, template, log }: Step,
+  pod: string,
+): Promise<void> {
+  const { giveUpUnstarted } = await import('../../wait/unstarted.ts');
+  const api = await openApi(context);
+  giveUpUnstarted({
+    paths,
+    template,
+    log,
+    patienceMs: readTimeoutMs(context.env, 'member-start-timeout'),
+    hostsFile: `${context.root}/etc/hosts`,
+    readPod: () => api.request('GET', `${api.corePath('pods')}/${pod}`),
+  }).catch((error: unknown) =>
+    log.warn("no longer looking for members that can't start", { error: messageOf(error) }),
+  );
 }
