@@ -5,6 +5,13 @@ on:
     branches: [main]
   pull_request:
   workflow_call:
+    inputs:
+      argo:
+        description: The tag of Argo's images to test under. The default is the newest that is supported
+        type: string
+      tests:
+        description: Only these files or folders, and no job for Windows
+        type: string
 
 permissions:
   contents: read
@@ -21,7 +28,12 @@ jobs:
         - scratch:/var/tmp
         - containers:/var/lib/containers
     env:
+      ARGO_VERSION: ${{ inputs.argo || 'v4.1.2' }}
       ARGO_CRDS_DIR: /var/tmp/crds
+      ARGO_CONTROLLER_BIN: /var/tmp/workflow-controller
+      UPSTREAM_ARGOEXEC_BIN: /var/tmp/argoexec
+      # What this job lacks on purpose. Any other skip fails it.
+      ARGOEXEC_EXPECTED_SKIPS: "set ARGO_V3_CONTROLLER_BIN|ARGO_EXAMPLES_DIR|use npm run lab --|set ARGOEXEC_(RELEASE_DIR|ARM64_ARCHIVE)|Hadoop's jars|no transfers were asked for|needs Windows, with Docker|build:windows -- --tools|the link was not far enough"
     steps:
       - uses: actions/checkout@v4.2.2
       - uses: mamba-org/setup-micromamba@v2.0.5
@@ -30,16 +42,32 @@ jobs:
           go-version-file: platform/linux/go/go.mod
           cache-dependency-path: platform/linux/go/go.sum
       - name: Fetch Argo's CRDs
+        shell: bash
         run: |
-          git clone -q --depth 1 --branch v4.1.2 https://github.com/argoproj/argo-workflows /var/tmp/argo
+          git clone -q --depth 1 --branch "${ARGO_VERSION/latest/main}" https://github.com/argoproj/argo-workflows /var/tmp/argo
           mkdir -p "$ARGO_CRDS_DIR/minimal" "$ARGO_CRDS_DIR/full"
           cp /var/tmp/argo/manifests/base/crds/minimal/argoproj.io_*.yaml "$ARGO_CRDS_DIR/minimal"
           cp /var/tmp/argo/manifests/base/crds/full/argoproj.io_workflowtaskresults.yaml "$ARGO_CRDS_DIR/full"
+      - name: Take Argo's controller and executor from its images
+        shell: bash
+        run: |
+          for name in workflow-controller argoexec; do
+            go run github.com/google/go-containerregistry/cmd/crane@v0.20.6 export "quay.io/argoproj/$name:$ARGO_VERSION" - |
+              tar -xO --wildcards "*bin/$name" > "/var/tmp/$name"
+            chmod +x "/var/tmp/$name"
+            "/var/tmp/$name" version
+          done
       # The tests then have the kubectl that is released, in place of the lab's.
       - run: npm run image -- --offline
-      - run: npm test
+      - shell: bash
+        env:
+          TESTS: ${{ inputs.tests }}
+        run: |
+          read -ra tests <<< "$TESTS"
+          npm test -- "${tests[@]}"
 
   cross-build:
+    if: ${{ !inputs.tests }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
