@@ -11,6 +11,30 @@ export function addControlCommands(program: Command, context: () => Context): vo
     .option('-o, --output <format>', 'table or json', 'table')
     .action(async (options) => (await import('./commands/doctor.ts')).doctor(context(), options));
 
+  program
+    .command('verify')
+    .description("run small workflows on an image and on the cluster's own executor, and compare")
+    .requiredOption('--image <name>', 'the executor image to switch to')
+    .option('--step-image <name>', 'a BusyBox that the nodes can pull (default: busybox:1.37)')
+    .option('--service-account <name>', "the steps' account (default: the controller's choice)")
+    .option('--instance-id <id>', "the controller's instanceID, if it has one")
+    .option('--windows', 'run on Windows nodes')
+    .option('--only <checks>', 'the names of the checks to run, between commas')
+    .option('--no-compare', 'run the checks on the image alone, in half the time')
+    .option('--keep', 'spare the workflows that failed, and their objects')
+    .option('--timeout <duration>', 'how long one workflow may take', '5m')
+    .option('-o, --output <format>', 'table or json', 'table')
+    .action(async (options) => (await import('./commands/verify.ts')).verify(context(), options));
+
+  // `verify` runs this one in a pod.
+  program
+    .command('verify-purge', { hidden: true })
+    .argument('<prefix...>', 'of the keys to delete')
+    .option('--spare <text...>', 'keep the keys that contain it', [])
+    .action(async (prefixes: string[], options) =>
+      (await import('./commands/verify-purge.ts')).verifyPurge(context(), prefixes, options.spare),
+    );
+
   const control = program
     .command('control')
     .description("change a running workflow from an operator's machine, and clear what is stuck");

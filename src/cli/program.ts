@@ -11,7 +11,7 @@ import { addTemplateCommands } from './template-commands.ts';
 export function buildProgram(context: () => Context): Command {
   const program = new Command('argoexec')
     .description(
-      'An executor for Argo Workflows. Apart from run, control, doctor and version, the controller calls these commands.',
+      'An executor for Argo Workflows. Apart from run, control, doctor, verify and version, the controller calls these commands.',
     )
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => {} })

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parse } from 'yaml';
-import { eventually, run, scratchFolder } from '../process.ts';
+import { eventually, scratchFolder, start } from '../process.ts';
 import { request } from './api.ts';
 
 const PROGRAM = resolve(`dist/linux-${process.arch}/argoexec`);
@@ -52,7 +52,7 @@ export async function operator(t, space, { without } = {}) {
   return Object.assign(control, { table });
 }
 
-/** Gives a function that runs argoexec in the namespace, with a token of one of its service accounts. */
+/** Gives a function that runs argoexec in the namespace, with a token of one of its service accounts. Its `start` doesn't wait. */
 export async function programAs(t, space, account) {
   const { status } = await request('POST', `${space.core}/serviceaccounts/${account}/token`, {
     spec: {},
@@ -63,5 +63,6 @@ export async function programAs(t, space, account) {
   writeFileSync(join(folder, 'token'), status.token);
   writeFileSync(join(folder, 'config'), JSON.stringify(config));
   const flags = ['--kubeconfig', join(folder, 'config'), '-n', space.name];
-  return (...words) => run(t, [PROGRAM, ...flags, ...words]);
+  const begin = (...words) => start(t, [PROGRAM, ...flags, ...words]);
+  return Object.assign((...words) => begin(...words).ended, { start: begin });
 }
