@@ -51,7 +51,7 @@ function asError(thrown: unknown): Error {
     const message = thrown.message
       .replace(/^error: /, '')
       .replace(/(unknown option '[^=]*)=.*'/s, "$1'");
-    const isUnknown = thrown.code.startsWith('commander.unknown');
+    const isUnknown = thrown.code === 'commander.unknownCommand';
     return new Error(isUnknown && isForController() ? `${message}; ${NEWER_CONTROLLER}` : message);
   }
   return thrown instanceof Error ? thrown : new Error(String(thrown));
