@@ -22,9 +22,13 @@ export interface ArtifactRequest {
   artifactFolder: string;
 }
 
-/** With no container to hold them, inputs go to their paths on this machine, and disposal removes them. */
+/**
+ * With no container to hold them, inputs go to their paths on this machine, and disposal removes
+ * them. `mounts` are the paths at which a pod would have volumes.
+ */
 export async function loadLocalInputs(
   { template, stores }: Step,
+  mounts: string[],
   request: ArtifactRequest,
   isInContainer: boolean,
   signal: AbortSignal,
@@ -67,7 +71,7 @@ export async function loadLocalInputs(
     for (const { name, path, json } of template.inputArtifacts) {
       const location = readLocation(json);
       if (!location || !(isFull(location) || location.key)) continue;
-      if (template.mounts.some((mount) => isAtOrUnder(path, mount))) continue;
+      if (mounts.some((mount) => isAtOrUnder(path, mount))) continue;
       const place = isInContainer ? join(stores.paths.inputArtifacts, name) : resolve(path);
       if (!lstatSync(place, { throwIfNoEntry: false })) makeFolder(place);
     }

@@ -83,6 +83,7 @@ export async function runStep(request: RunRequest, context: RunContext): Promise
 
   using _inputs = await loadLocalInputs(
     { ...step, template: templateOf(plan, runtime, runtime.mounts) },
+    readTemplate(plan.template).mounts,
     request,
     request.container !== undefined,
     ended,

@@ -19,6 +19,7 @@ async function run(t, pod, side, artifact, script, container) {
   const folder = folderWith(t, {});
   const step = {
     container: { command: ['sh', '-ec', script], workingDir: folder, ...container?.(folder) },
+    volumes: [{ name: 'work', emptyDir: {} }],
     [side]: { artifacts: [{ name: 'data', path: join(folder, 'data'), ...artifact }] },
   };
   const args = ['step.json', '--secrets-dir', pod.context.paths.secrets];
@@ -70,4 +71,6 @@ test('gives a missing optional input as a pod does', async (t) => {
   const look = 'if rmdir data; then echo empty; else echo absent; fi';
   expect(await run(t, pod, 'inputs', missing, look)).toBe('empty');
   expect(await run(t, pod, 'inputs', { optional: true }, look)).toBe('absent');
+  const onVolume = (mountPath) => ({ volumeMounts: [{ name: 'work', mountPath }] });
+  expect(await run(t, pod, 'inputs', missing, look, onVolume)).toBe('absent');
 });
