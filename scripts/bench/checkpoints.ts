@@ -137,6 +137,6 @@ async function save(step: Pod, count: number): Promise<string> {
     async () => (await linesOf())[count - 1],
     LIMIT_MS,
   );
-  const field = (name: string): number => Number(new RegExp(` ${name}=([\\d.]+)`).exec(line)[1]);
-  return `${round(field('seconds'))} s, ${round(field('transferredBytes') / 2 ** 20)} MiB`;
+  const field = (name: string): string => new RegExp(` ${name}=(\\S+)`).exec(line)[1];
+  return `${field('took')}, ${field('bytes')}`;
 }

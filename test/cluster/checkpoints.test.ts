@@ -154,7 +154,7 @@ describe.concurrent('under the controller', () => {
     const store = await own.open(labStore('any'));
     const left = [
       ...(await keysUnder(store, `${flow.name}/argoexec-checkpoints`)),
-      ...(await keysUnder(store, space.name)),
+      ...(await keysUnder(store, `${space.name}/`)),
     ];
     expect(left).toEqual(Array(3).fill(expect.stringContaining('/train/c/')));
   });
