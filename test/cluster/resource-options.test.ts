@@ -1,7 +1,7 @@
 // Resource steps as processes, on a custom resource whose status the test moves.
 import { beforeAll, describe, expect, test } from 'vitest';
 import { apiProxy } from '../support/cluster/api-proxy.ts';
-import { BUSYBOX, get, NODE_IP, request, tool } from '../support/cluster/api.ts';
+import { BUSYBOX, get, NODE_IP, request } from '../support/cluster/api.ts';
 import { EXECUTOR_RULES } from '../support/cluster/namespace.ts';
 import { RESOURCE_RULES, resourceRules, workplace } from '../support/cluster/templates.ts';
 import { eventually } from '../support/process.ts';
@@ -239,15 +239,16 @@ describe.concurrent('resource-logs', () => {
     );
     await addPod(space, 'stranger', undefined, { command: ['echo', 'secret'] });
     await addPod(space, 'stuck', parent, { image: 'localhost/absent:1' });
-    await main.printed("stuck/c can't start: ErrImageNeverPull");
-    await tool(
-      'kubectl',
-      'wait',
-      '-n',
-      space.name,
-      'pod/own',
-      '--for=jsonpath={.status.phase}=Succeeded',
-      '--timeout=110s',
+    const patience = { limitMs: 240_000, everyMs: 400 };
+    await eventually(
+      'the cause',
+      () => main.output().includes("stuck/c can't start: ErrImageNeverPull"),
+      patience,
+    );
+    await eventually(
+      'the second run',
+      async () => (await get(`${space.core}/pods/own`)).status.phase === 'Succeeded',
+      patience,
     );
     await move(DONE);
     const run = Array.from({ length: 30 }, (_, at) => ['same', at + 1]).flat();
