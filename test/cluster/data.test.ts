@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { VERSION } from '../../src/base/version.ts';
 import { get } from '../support/cluster/api.ts';
 import { testNamespace } from '../support/cluster/namespace.ts';
 import { startPod } from '../support/cluster/pods.ts';
@@ -38,6 +39,7 @@ describe.concurrent('data', () => {
       true,
       { result: `["${space.name}/a.pdf.ready"]` },
     ]);
+    expect(result.metadata.labels['argoexec-ts/version']).toBe(VERSION);
   });
 
   test("lists a folder's files, with the repository's connection and its own bucket and key", async (t) => {

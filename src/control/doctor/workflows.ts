@@ -67,12 +67,12 @@ export async function checkMasking(cluster: Cluster, config: Config): Promise<Ve
   if (names.length === 0) return ok('the controller gives steps no variable from a Secret');
   const globs = readList({ subject: '', text: settingFor(config, 'mask-variables') });
   const unnamed = [...new Set(names)].filter(
-    (name) => !globs.some((glob) => matchesGlob(name, glob)),
+    (name) => !globs.some((glob) => matchesGlob(name.toUpperCase(), glob.toUpperCase())),
   );
   if (unnamed.length === 0)
     return ok(`ARGOEXEC_MASK_VARIABLES covers the controller's ${names.join(', ')}`);
   return warn(
-    `the controller gives steps ${unnamed.join(', ')} from Secrets, which a template doesn't show, so mask-secrets misses them`,
+    `the controller gives steps ${unnamed.join(', ')} from Secrets, which a template doesn't show, so mask-secrets may miss them`,
     `annotate templates with argoexec-ts/mask-variables: "${unnamed.join(',')}", or set ARGOEXEC_MASK_VARIABLES to "${[...globs, ...unnamed].join(',')}" in ${placeOf(config, 'executor.env')}`,
   );
 }
