@@ -189,7 +189,7 @@ describe('run', () => {
     const first = startRun(t, cwd, ['step.yaml'], { env: { HOLD: '1' } });
     await eventually(
       'a checkpoint',
-      () => globSync('artifacts/checkpoints/**/*.tgz', { cwd }).length,
+      () => globSync('artifacts/checkpoints/**/*.manifest', { cwd }).length,
     );
     process.kill(-first.pid, 'SIGINT');
     await first.finished;

@@ -20,6 +20,7 @@ describe('the task result', () => {
         labels: {
           'workflows.argoproj.io/workflow': 'flow',
           'workflows.argoproj.io/controller-instanceid': 'blue',
+          'argoexec-ts/version': expect.stringMatching(/^v?\d+\.\d+\.\d+/),
           [COMPLETED]: 'false',
         },
         ownerReferences: [
