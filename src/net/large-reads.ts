@@ -7,6 +7,7 @@ import type { OnReadOpts, Socket } from 'node:net';
 const BUFFER_BYTES = 512 * 1024;
 /** How long bytes may wait for others that are known to follow. */
 const HOLD_MS = 50;
+const MOST_SPARES = 8;
 
 const gatherers = new WeakMap<Socket, Gatherer>();
 /** Those of closed sockets. */
@@ -19,7 +20,7 @@ export function withLargeReads(open: (options: { onread: OnReadOpts }) => Socket
   gatherers.set(socket, gatherer);
   // An answer's last bytes come before the news that its connection has ended.
   for (const event of ['end', 'error', 'close']) socket.prependListener(event, gatherer.flush);
-  return socket.once('close', () => spare.push(gatherer.buffer));
+  return socket.once('close', () => spare.length < MOST_SPARES && spare.push(gatherer.buffer));
 }
 
 /** Tells of a body whose head is being parsed, so that a slow connection gives large chunks too. */

@@ -12,7 +12,7 @@ const USUAL_BYTES = 40 * MIB;
 const LEAST_BYTES = 5 * MIB;
 const CEILING_BYTES = 256 * MIB;
 /** With what may be borrowed. It is enough for the most connections that one thread can serve. */
-const REACH_BYTES = { limited: 400 * MIB, unlimited: 216 * MIB };
+const REACH_BYTES = { limited: 400 * MIB, unlimited: CEILING_BYTES };
 
 /** The memory for bytes on their way. Blocks are reused, because V8 frees buffers late. */
 export class Budget {
