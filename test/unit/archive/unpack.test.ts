@@ -32,6 +32,15 @@ describe('what an input becomes', () => {
     expect(fs.readdirSync(both)).toEqual(['a', 'b']);
   });
 
+  test('every file has its recorded mode, whatever the umask does to it', async (t) => {
+    const modes = [0o600, 0o666, 0o400, 0o600, 0o666, 0o400];
+    const tgz = await tgzOf(modes.map((mode, index) => [`f${index}`, { kind: 'file', mode }]));
+    const before = process.umask(0o027);
+    const folder = await load(t, tgz).finally(() => process.umask(before));
+    const modeOf = (name) => fs.statSync(join(folder, name)).mode & 0o777;
+    expect(fs.readdirSync(folder).map(modeOf)).toEqual(modes);
+  });
+
   test('without `archive`, only a tgz is unpacked', async (t) => {
     const [tar, zip] = await Promise.all(
       ['tar', 'zip'].map((format) => archiveOf([['f', 'x']], format)),
