@@ -115,6 +115,7 @@ function workflow(script: string, control: string): object {
         retryStrategy: { limit: String(2 * BLOWS), retryPolicy: 'Always' },
         container: {
           image: BUSYBOX,
+          resources: { requests: { cpu: '250m' } },
           command: [join(PYTHON, 'bin/python'), `/code/${script}`],
           volumeMounts: Object.keys(mounts).map((mountPath, index) => ({
             name: `v${index}`,

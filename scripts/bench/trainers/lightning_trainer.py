@@ -12,8 +12,10 @@ class Model(lightning.LightningModule):
         super().__init__()
         self.layers = torch.nn.Sequential(torch.nn.Linear(32, 4096), torch.nn.Tanh(), torch.nn.Linear(4096, 32))
 
-    def training_step(self, batch, _):
+    def training_step(self, *_):
         note_step(self.global_step)
+        # After a resume, Lightning's loader is not where it would have been, so the step's number picks the batch.
+        batch = batches[self.global_step % len(batches)]
         loss = torch.nn.functional.mse_loss(self.layers(batch), batch)
         self.log("loss", loss)
         return loss
@@ -24,7 +26,8 @@ class Model(lightning.LightningModule):
 
 lightning.seed_everything(1)
 model = Model()
-data = torch.utils.data.DataLoader(torch.randn(4 * STEPS_PER_SAVE, 32), batch_size=4)
+batches = torch.randn(STEPS_PER_SAVE, 4, 32)
+data = torch.utils.data.DataLoader(range(STEPS_PER_SAVE))
 trainer = lightning.Trainer(
     max_steps=STEPS, log_every_n_steps=1, enable_progress_bar=False, accelerator="cpu",
     logger=[TensorBoardLogger(FOLDER), CSVLogger(FOLDER, name="csv", flush_logs_every_n_steps=1)],
