@@ -189,7 +189,7 @@ describe.concurrent('run --container', () => {
     const { cwd } = first;
     await eventually(
       'a checkpoint',
-      () => fs.globSync('artifacts/checkpoints/**/*.tgz', { cwd }).length,
+      () => fs.globSync('artifacts/checkpoints/**/*.manifest', { cwd }).length,
     );
     process.kill(-first.pid, 'SIGINT');
     await first.finished;
