@@ -34,7 +34,7 @@ spec:
               artifacts:
                 - { name: mounted, from: '{{steps.save.outputs.artifacts.mounted}}' }
                 - { name: own, from: '{{steps.save.outputs.artifacts.own}}' }
-                - { name: log, from: '{{steps.save.outputs.artifacts.main-logs}}' }
+                - { name: log, fromExpression: "steps.save.outputs.artifacts['main-logs']" }
                 - { name: early, from: '{{steps.deadline.outputs.artifacts.early}}' }
 
     # As ContainerUser, on a volume and off it. The pod ends only if its sidecar is stopped.

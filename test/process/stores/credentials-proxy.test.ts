@@ -45,7 +45,7 @@ const object = { bucket: 'bucket', key: 'key', useSDKCreds: true };
 const secret = { name: 'store', key: 'url' };
 const LOCATIONS = {
   s3: { ...object, endpoint: 'store.test' },
-  gcs: object,
+  gcs: { bucket: 'bucket', key: 'key' },
   oss: { ...object, endpoint: 'https://store.test' },
   azure: { endpoint: 'https://store.test', container: 'box', blob: 'key', useSDKCreds: true },
   http: {

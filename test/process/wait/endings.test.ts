@@ -72,7 +72,7 @@ describe.concurrent('on a stop', () => {
     await sleep(200);
     pod.write('go', '');
     expect([await main.exited, await wait.exited, isComplete(pod.api.stored)]).toEqual([
-      0,
+      143,
       0,
       true,
     ]);
