@@ -34,7 +34,7 @@ spec:
               artifacts:
                 - { name: mounted, from: '{{steps.save.outputs.artifacts.mounted}}' }
                 - { name: own, from: '{{steps.save.outputs.artifacts.own}}' }
-                - { name: log, fromExpression: "steps.save.outputs.artifacts['main-logs']" }
+                - { name: log, from: '{{steps.save.outputs.artifacts.main-logs}}' }
                 - { name: early, from: '{{steps.deadline.outputs.artifacts.early}}' }
 
     # As ContainerUser, on a volume and off it. The pod ends only if its sidecar is stopped.
@@ -60,6 +60,8 @@ spec:
         artifacts:
           - { name: mounted, path: /data/out }
           - { name: own, path: /Users/Public/out }
+          # The controller lets a step name only what is declared. The archived log takes this one's place.
+          - { name: main-logs, path: /absent, optional: true }
 
     # What it wrote before its deadline must be saved.
     - name: deadline
