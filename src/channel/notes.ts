@@ -6,6 +6,8 @@ import type { Paths } from '../pod/paths.ts';
 export const STOP_REASON = 'stop-reason';
 /** That `kill` told the step to end, as the controller and `control` do, and the kubelet never does. */
 export const STOP_ORDER = 'stop-order';
+/** That `wait` was told to end while a command still ran. */
+export const POD_STOPPING = 'pod-stopping';
 /** Which output artifacts were saved and which lost. */
 export const OUTPUTS_FATE = 'outputs-fate';
 /** How many seconds the input artifacts took. */

@@ -1,5 +1,6 @@
 import { Heartbeat } from '../channel/heartbeat.ts';
 import { hasEnded, LOOK_EVERY_MS, Peer, proveSignsCross } from '../channel/life.ts';
+import { POD_STOPPING, readNote } from '../channel/notes.ts';
 import { OtherState, statesFolder } from '../handover/protocol.ts';
 import { sharedVolume } from '../osspecific/beneath.ts';
 import type { Host } from '../osspecific/host.ts';
@@ -108,10 +109,14 @@ export class Inbox {
     return this.isKilled || this.wasTerminated;
   }
 
-  /** The same, or it was lately sent one of the other signals that images name as their STOPSIGNAL. */
+  /**
+   * The same, or the pod is being stopped in another way: by a signal that its image names as its
+   * STOPSIGNAL, or by a preStop hook, of which only the SIGTERM to `wait` tells.
+   */
   mayBeStopping(): boolean {
-    if (this.isStopping() || this.interruptedAt === -Infinity) return this.isStopping();
-    return this.now() - this.interruptedAt < this.settings.graceMs();
+    if (this.isStopping() || readNote(this.paths, POD_STOPPING) !== '') return true;
+    const sinceMs = this.now() - this.interruptedAt;
+    return sinceMs !== Infinity && sinceMs < this.settings.graceMs();
   }
 
   /** A command may handle SIGHUP or SIGINT and go on. Only SIGTERM and SIGKILL are for good. */

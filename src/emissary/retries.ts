@@ -63,15 +63,17 @@ function runOnce(job: Job): Outcome {
     // A stop that reaches only what the command left behind is not why it ended.
     if (wasRunning) {
       job.witness.whileRunning();
-      wasStopped = job.inbox.mayBeStopping();
+      wasRunning = command.exitCode() === STILL_RUNNING;
+      wasStopped = !wasRunning && job.failsOnStop && job.inbox.mayBeStopping();
     }
-    wasRunning = command.exitCode() === STILL_RUNNING;
     return job.sender.whileRunning(job.inbox.isStopping());
   });
   job.witness.end(exitCode, command.wasSignalled());
   job.sender.noteEnd(exitCode, command.wasSignalled());
   job.log.debug('the command ended', { exitCode: String(exitCode) });
-  const isUnfinished = exitCode === 0 && wasStopped && job.failsOnStop;
+  // It may have ended between two turns.
+  if (wasRunning) wasStopped = job.failsOnStop && job.inbox.mayBeStopping();
+  const isUnfinished = exitCode === 0 && wasStopped;
   if (isUnfinished) job.witness.endUnfinished();
   return {
     exitCode: isUnfinished ? exitCodeOfSignal(SIGTERM) : exitCode,

@@ -1,4 +1,5 @@
 import { countdown, every } from '../base/timers.ts';
+import { leaveNote, POD_STOPPING } from '../channel/notes.ts';
 import { SIGKILL, SIGTERM } from '../osspecific/signals.ts';
 import type { Outputs } from '../taskresult/report.ts';
 import type { Mains } from './mains.ts';
@@ -25,6 +26,7 @@ export async function windDown(
   mains.signal(SIGTERM, 'pending');
   const running = mains.named('running');
   if (running.length === 0) return;
+  leaveNote(step.paths, POD_STOPPING, 'true');
   step.log.info('told to end; waiting for the commands', { containers: running.join(',') });
 
   const save = (): void => report(collectValues(step, mains.phaseOfMain()).outputs);

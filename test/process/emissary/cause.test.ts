@@ -67,6 +67,16 @@ describe.concurrent('a command that exits 0 when it is told to stop', () => {
     expect(await main.exited).toBe(code);
     expect(told(pod).includes('its outputs may be unfinished')).toBe(code !== 0);
   });
+
+  test('fails too if a preStop hook ends it, and only wait gets the signal', async (t) => {
+    const pod = await scratchPod(t, parameter);
+    const [wait, main] = [pod.wait(), pod.sh(`touch up; ${untilFile('hook')}`)];
+    await Promise.all([pod.made('up'), pod.reported()]);
+    wait.kill('SIGTERM');
+    await pod.made('var/run/argo/pod-stopping');
+    pod.write('hook', '');
+    expect([await main.exited, await wait.exited]).toEqual([143, 0]);
+  });
 });
 
 describe('a command that is told to stop', () => {
