@@ -66,7 +66,7 @@ function runOnce(job: Job): Outcome {
       wasRunning = command.exitCode() === STILL_RUNNING;
       wasStopped = !wasRunning && job.failsOnStop && job.inbox.mayBeStopping();
     }
-    return job.sender.whileRunning(job.inbox.isStopping());
+    return job.sender.whileRunning(job.inbox.isStopping(), !wasRunning);
   });
   job.witness.end(exitCode, command.wasSignalled());
   job.sender.noteEnd(exitCode, command.wasSignalled());

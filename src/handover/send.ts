@@ -97,7 +97,7 @@ export class Sender {
    * The kubelet's SIGKILL comes without warning, so the outputs of a step that `isStopping` are
    * copied often.
    */
-  whileRunning(isStopping: boolean): number {
+  whileRunning(isStopping: boolean, hasExited: boolean): number {
     const { paths, files, now } = this.around;
     if (isStopping && now() >= this.nextSnapshotAt) {
       this.sendParameters('snapshot');
@@ -108,7 +108,8 @@ export class Sender {
       });
       this.nextSnapshotAt = now() + SNAPSHOT_EVERY_MS;
     }
-    return this.resumed.advance();
+    // A crash closes every file, and a look would then take a torn one for finished.
+    return hasExited ? Infinity : this.resumed.advance();
   }
 
   /** Comes before the command gets the first order to end. */

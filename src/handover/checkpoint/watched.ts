@@ -105,7 +105,8 @@ export class Watched {
     const seconds = Math.max((this.modifiedMs - before.modifiedMs) / 1000, 1);
     const isFast = this.size - before.size > FASTEST_LOG_BYTES_PER_S * Math.min(seconds, 4);
     this.replacesFinishedFile = before.replacesFinishedFile;
-    this.growths = before.growths + (this.size > before.size ? 1 : 0);
+    // Every file is empty between its opening and its first write.
+    this.growths = before.growths + (this.size > before.size && before.size > 0 ? 1 : 0);
     this.isBulk = !this.isText && (before.isBulk || isFast);
     if (this.isBulk && !before.isBulk && !hasNameOfLog(this.name)) this.isLog = false;
     if (this.isLog) this.revision = before.revision;
