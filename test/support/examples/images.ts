@@ -12,7 +12,7 @@ import {
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { requirePackages } from '../../../scripts/build/tools.ts';
-import { labFile } from '../cluster/api-proxy.ts';
+import { labFile } from '../cluster/api.ts';
 
 /** BusyBox with Bash, Python and the script of Argo's test image. */
 export const STAND_IN = 'localhost/examples:lab';
