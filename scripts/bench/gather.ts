@@ -7,7 +7,7 @@ import { IMAGE } from '../../test/support/cluster/api.ts';
 import { startPod } from '../../test/support/cluster/pods.ts';
 import { shell, stepPod } from '../../test/support/cluster/step-pod.ts';
 import { openLab } from './observe.ts';
-import { byRclone, createBucket } from './peers.ts';
+import { createBucket, storeFolder } from './peers.ts';
 import { openLink } from './slow-link.ts';
 import { locationIn, startStore } from './store.ts';
 import type { Row } from './table.ts';
@@ -31,7 +31,7 @@ export async function benchGather(): Promise<Row[]> {
     writeFileSync(join(folder, 'part'), `${key}\n`.repeat(100));
     execFileSync('tar', ['-czf', key, 'part'], { cwd: folder });
   }
-  await byRclone(store, join(folder, 'parts'), 'parts');
+  await storeFolder(store, join(folder, 'parts'), 'parts');
   using link = await openLink(store.endpoint, { roundTripMs: 20 });
 
   async function initSeconds(image: string, more: object): Promise<number> {

@@ -57,6 +57,10 @@ export async function createBucket(store: BenchStore): Promise<void> {
   await rclone(store, 'mkdir', remote(store, ''));
 }
 
+export async function storeFolder(store: BenchStore, path: string, prefix: string): Promise<void> {
+  await rclone(store, 'copy', '--transfers', '16', path, remote(store, prefix));
+}
+
 export async function storedBytes(store: BenchStore, prefix: string): Promise<number> {
   return JSON.parse(await rclone(store, 'size', '--json', remote(store, prefix))).bytes;
 }
