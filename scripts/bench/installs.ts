@@ -54,7 +54,7 @@ if (import.meta.main && process.argv[2] === 'caches') {
     run('npm', ['ci', '--ignore-scripts'], { cwd: NPM });
   });
   once(VENV, () => {
-    run('python3', ['-m', 'venv', VENV]);
+    run('python3', ['-m', 'venv', '--copies', VENV]);
     run(join(VENV, 'bin/pip'), ['install', ...LIBRARIES]);
   });
 }
