@@ -9,7 +9,7 @@
 
 #include "md5.h"
 
-enum { INPUT, OUTPUT, STATE, BUFFERS };
+enum { INPUT, OUTPUT, BUFFERS };
 enum { FAILED = -1, UNFINISHED, FINISHED };
 /* What `leave_open` may add to a stream. */
 enum { ENDING_BYTES = 6 };
@@ -17,20 +17,15 @@ enum { ENDING_BYTES = 6 };
 enum { MOST_BLOCKS = 1024 };
 
 typedef struct {
-  uint8_t *bytes;
-  size_t size;
-} Span;
-
-typedef struct {
   uint8_t *bytes[BUFFERS];
   size_t size[BUFFERS];
   /* They keep the buffers alive, even if the caller has left. */
   napi_ref held[BUFFERS];
-  int32_t level, outcome;
+  int32_t level, fd, outcome;
   uint32_t taken, made;
   napi_deferred promise;
   napi_async_work work;
-  /* For MD5: each lane's state and then its pieces, and a span with no bytes after each lane. */
+  /* For a job that takes lists of buffers. A span with no bytes ends each list, and another ends all. */
   Span spans[];
 } Job;
 
@@ -100,50 +95,61 @@ static void run_reopen(napi_env env, void *data) {
   if (job->taken > 0) job->outcome = FINISHED;
 }
 
-static void run_gunzip(napi_env env, void *data) {
-  Job *job = data;
-  struct inflate_state *state = (void *)job->bytes[STATE];
-  if (job->size[STATE] != sizeof *state) return;
-  if (state->crc_flag != ISAL_GZIP) isal_inflate_init(state);
-  state->crc_flag = ISAL_GZIP;
-  state->next_in = job->bytes[INPUT];
-  state->avail_in = job->size[INPUT];
-  state->next_out = job->bytes[OUTPUT];
-  state->avail_out = job->size[OUTPUT];
-  if (isal_inflate(state) != ISAL_DECOMP_OK) return;
-  job->outcome = state->block_state == ISAL_BLOCK_FINISH ? FINISHED : UNFINISHED;
-  job->taken = job->size[INPUT] - state->avail_in;
-  job->made = job->size[OUTPUT] - state->avail_out;
+static Span *list_after(Span *span) {
+  while (span->bytes != NULL) span++;
+  return span + 1;
 }
 
-/* Each turn goes to the end of the shortest piece, in all lanes that have any left. */
+static void run_gunzip(napi_env env, void *data) {
+  Job *job = data;
+  struct inflate_state *state = (void *)job->spans->bytes;
+  Span *input = list_after(job->spans), *output = list_after(input);
+  if (state->crc_flag != ISAL_GZIP) isal_inflate_init(state);
+  state->crc_flag = ISAL_GZIP;
+  for (size_t taken = 1, made = 1; taken + made > 0 && output->bytes != NULL;) {
+    state->next_in = input->bytes;
+    state->avail_in = input->size;
+    state->next_out = output->bytes;
+    state->avail_out = output->size;
+    if (isal_inflate(state) != ISAL_DECOMP_OK) return;
+    job->taken += taken = input->size - state->avail_in;
+    job->made += made = output->size - state->avail_out;
+    if (state->block_state == ISAL_BLOCK_FINISH) break;
+    if (taken > 0) input = use_up(input, taken);
+    output = use_up(output, made);
+  }
+  job->outcome = state->block_state == ISAL_BLOCK_FINISH ? FINISHED : UNFINISHED;
+}
+
+/* Each list is a state, and then what to add to it. Gives how many there are. */
+static int split_lanes(Job *job, Md5 **sums, Span **rests) {
+  int count = 0;
+  for (Span *list = job->spans; list->bytes != NULL; list = list_after(list), count++) {
+    sums[count] = (Md5 *)list->bytes;
+    rests[count] = list + 1;
+  }
+  return count;
+}
+
 static void run_md5(napi_env env, void *data) {
   Job *job = data;
-  Span *state[MD5_LANES], *piece[MD5_LANES];
-  int count = 0;
-  for (Span *span = job->spans; span->bytes != NULL; span++, count++) {
-    state[count] = span++;
-    for (piece[count] = span; span->bytes != NULL;) span++;
-  }
-  while (count > 0) {
-    uint32_t states[MD5_LANES][4] = {0};
-    const uint8_t *bytes[MD5_LANES];
-    size_t size = SIZE_MAX;
-    for (int lane = 0; lane < count; lane++) {
-      memcpy(states[lane], state[lane]->bytes, sizeof *states);
-      bytes[lane] = piece[lane]->bytes;
-      if (piece[lane]->size < size) size = piece[lane]->size;
-    }
-    md5_add(count, states, bytes, size);
-    for (int lane = count - 1; lane >= 0; lane--) {
-      memcpy(state[lane]->bytes, states[lane], sizeof *states);
-      piece[lane]->bytes += size;
-      if ((piece[lane]->size -= size) > 0 || (++piece[lane])->bytes != NULL) continue;
-      count--;
-      state[lane] = state[count], piece[lane] = piece[count];
-    }
-  }
+  Md5 *sums[MD5_LANES];
+  Span *pieces[MD5_LANES];
+  md5_add_pieces(split_lanes(job, sums, pieces), sums, pieces);
   job->outcome = FINISHED;
+}
+
+static void run_md5_of_file(napi_env env, void *data) {
+  Job *job = data;
+  Md5 *sums[MD5_LANES];
+  Span *rests[MD5_LANES];
+  Range ranges[MD5_LANES];
+  int count = split_lanes(job, sums, rests);
+  for (int lane = 0; lane < count; lane++) {
+    if (rests[lane]->size != sizeof(Range)) return;
+    ranges[lane] = *(Range *)rests[lane]->bytes;
+  }
+  if (md5_add_ranges(count, sums, job->fd, ranges)) job->outcome = FINISHED;
 }
 
 static void set_number(napi_env env, napi_value object, const char *name, double number) {
@@ -176,54 +182,79 @@ static napi_value queue(napi_env env, Job *job, napi_async_execute_callback run)
   return promise;
 }
 
-/* The arguments are the input, the output, and perhaps a level or a state. */
+/* The arguments are the input, the output, and perhaps a level. */
 static napi_value start(napi_env env, napi_callback_info call) {
-  napi_value arguments[BUFFERS];
-  size_t count = BUFFERS;
+  napi_value arguments[BUFFERS + 1];
+  size_t count = BUFFERS + 1;
   void *run;
   Job *job = calloc(1, sizeof *job);
   if (job == NULL) return napi_throw_error(env, NULL, "out of memory"), NULL;
   job->outcome = FAILED;
   napi_get_cb_info(env, call, &count, arguments, NULL, &run);
+  napi_get_value_int32(env, arguments[BUFFERS], &job->level);
   for (size_t at = 0; at < count && at < BUFFERS; at++) {
-    if (napi_get_value_int32(env, arguments[at], &job->level) == napi_ok) continue;
     napi_get_buffer_info(env, arguments[at], (void **)&job->bytes[at], &job->size[at]);
     napi_create_reference(env, arguments[at], 1, &job->held[at]);
   }
   return queue(env, job, (napi_async_execute_callback)run);
 }
 
-/* Gives how many spans the lanes need, or 0 if they are not as described. Fills `spans` if given. */
-static size_t read_lanes(napi_env env, napi_value lanes, Span *spans) {
+/* Gives how many spans lists of buffers need, or 0 if they are something else. Fills `spans` if given. */
+static size_t read_lists(napi_env env, napi_value lists, Span *spans) {
   uint32_t count, length;
   size_t used = 0;
-  napi_value lane, buffer;
-  if (napi_get_array_length(env, lanes, &count) != napi_ok || count > MD5_LANES) return 0;
-  for (uint32_t index = 0; index < count; index++, used++) {
-    napi_get_element(env, lanes, index, &lane);
-    if (napi_get_array_length(env, lane, &length) != napi_ok || length < 2) return 0;
-    for (uint32_t at = 0; at < length; at++, used++) {
+  napi_value list, buffer;
+  if (napi_get_array_length(env, lists, &count) != napi_ok) return 0;
+  for (uint32_t index = 0; index < count; index++) {
+    napi_get_element(env, lists, index, &list);
+    if (napi_get_array_length(env, list, &length) != napi_ok) return 0;
+    for (uint32_t at = 0; at < length; at++) {
       Span span;
-      napi_get_element(env, lane, at, &buffer);
+      napi_get_element(env, list, at, &buffer);
       if (napi_get_buffer_info(env, buffer, (void **)&span.bytes, &span.size) != napi_ok) return 0;
-      if (at == 0 ? span.size != 16 : span.size == 0 || span.size % MD5_BLOCK != 0) return 0;
-      if (spans != NULL) spans[used] = span;
+      if (span.size > 0 && spans != NULL) spans[used] = span;
+      used += span.size > 0;
     }
+    used++;
   }
   return used + 1;
 }
 
-static napi_value start_md5(napi_env env, napi_callback_info call) {
-  napi_value lanes;
-  size_t count = 1;
-  napi_get_cb_info(env, call, &count, &lanes, NULL, NULL);
-  size_t spans = read_lanes(env, lanes, NULL);
-  if (spans == 0) return napi_throw_type_error(env, NULL, "a lane needs a state and whole blocks"), NULL;
+/* `end` is the span after the last list. */
+static int fits_md5(Span *list, Span *end) {
+  for (int count = 0; list != end; list = list_after(list)) {
+    if (++count > MD5_LANES || list->size != sizeof(Md5)) return 0;
+  }
+  return 1;
+}
+
+static int fits_gunzip(Span *list, Span *end) {
+  if (list->size != sizeof(struct inflate_state)) return 0;
+  for (int count = 0; count < 3; count++, list = list_after(list)) {
+    if (list == end) return 0;
+  }
+  return list == end;
+}
+
+/* The arguments are a list of lists of buffers, and perhaps an open file. */
+static napi_value start_with_lists(napi_env env, napi_callback_info call) {
+  napi_value arguments[2];
+  size_t count = 2;
+  void *run;
+  napi_get_cb_info(env, call, &count, arguments, NULL, &run);
+  napi_value lists = arguments[0];
+  size_t spans = read_lists(env, lists, NULL);
   Job *job = calloc(1, sizeof *job + spans * sizeof(Span));
   if (job == NULL) return napi_throw_error(env, NULL, "out of memory"), NULL;
-  read_lanes(env, lanes, job->spans);
-  napi_create_reference(env, lanes, 1, &job->held[INPUT]);
-  return queue(env, job, run_md5);
+  if (spans > 0) read_lists(env, lists, job->spans);
+  if (spans == 0 || !(run == run_gunzip ? fits_gunzip : fits_md5)(job->spans, job->spans + spans - 1)) {
+    free(job);
+    return napi_throw_type_error(env, NULL, "the lists of buffers are not as the codec needs them"), NULL;
+  }
+  job->outcome = FAILED;
+  if (napi_get_value_int32(env, arguments[1], &job->fd) != napi_ok) job->fd = -1;
+  napi_create_reference(env, lists, 1, &job->held[INPUT]);
+  return queue(env, job, (napi_async_execute_callback)run);
 }
 
 static uint32_t crc32c(uint32_t sum, const uint8_t *bytes, uint64_t size) {
@@ -249,14 +280,16 @@ NAPI_MODULE_INIT() {
   napi_property_descriptor functions[] = {
       {.utf8name = "deflate", .method = start, .data = run_deflate},
       {.utf8name = "reopen", .method = start, .data = run_reopen},
-      {.utf8name = "gunzip", .method = start, .data = run_gunzip},
-      {.utf8name = "md5", .method = start_md5},
+      {.utf8name = "gunzip", .method = start_with_lists, .data = run_gunzip},
+      {.utf8name = "md5", .method = start_with_lists, .data = run_md5},
+      {.utf8name = "md5OfFile", .method = start_with_lists, .data = run_md5_of_file},
       {.utf8name = "crc32", .method = add_to_sum, .data = crc32_gzip_refl},
       {.utf8name = "crc32c", .method = add_to_sum, .data = crc32c},
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   set_number(env, exports, "endingBytes", ENDING_BYTES);
   set_number(env, exports, "md5Lanes", MD5_LANES);
+  set_number(env, exports, "md5StateBytes", sizeof(Md5));
   set_number(env, exports, "stateBytes", sizeof(struct inflate_state));
   return exports;
 }

@@ -5,7 +5,6 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-typedef uint32_t Lanes __attribute__((vector_size(4 * MD5_LANES)));
 typedef uint32_t Four __attribute__((vector_size(16)));
 
 /* The whole part of 2^32 times the size of the sine of 1, 2, and so on. */
@@ -15,9 +14,11 @@ typedef uint32_t Four __attribute__((vector_size(16)));
 /* Not const, since a vector is filled more quickly from memory than from an instruction. */
 static uint32_t sines[64] = {SINES_16(0), SINES_16(16), SINES_16(32), SINES_16(48)};
 
-/* The sums are ordered so that the least work waits for `b`, which the step before has made. */
+/* The sums are ordered so that the least work waits for `b`, which the step before has made.
+ * SETTLE keeps the compiler from ordering them anew, which takes a fifth longer. */
 #define STEP(mix, a, b, c, d, step, word, turn) \
   a += words[(word) % 16] + sines[step];         \
+  SETTLE(a)                                     \
   a += mix(b, c, d);                            \
   a = b + (a << turn | a >> (32 - turn));
 #define FOUR_STEPS(mix, step, first, stride, t0, t1, t2, t3)        \
@@ -45,6 +46,7 @@ static uint32_t sines[64] = {SINES_16(0), SINES_16(16), SINES_16(32), SINES_16(4
   ROUND(I, 48, 0, 7, 6, 10, 15, 21)                            \
   state[0] += a, state[1] += b, state[2] += c, state[3] += d;
 
+#define SETTLE(word) __asm__("" : "+r"(word));
 /* Alone, a message is quicker without vectors. */
 static void add_to_one(uint32_t *kept, const uint8_t *bytes, size_t size) {
   uint32_t state[4], words[16];
@@ -57,57 +59,66 @@ static void add_to_one(uint32_t *kept, const uint8_t *bytes, size_t size) {
 }
 
 /* Turns four words of each of four messages into four vectors, with one word of each. */
-INLINE void transpose(const uint8_t *const *bytes, size_t at, Four (*out)[2], int half) {
+INLINE void transpose(const uint8_t *const *bytes, size_t at, Four *out, int stride) {
   const Four low = {0, 4, 1, 5}, high = {2, 6, 3, 7}, front = {0, 1, 4, 5}, back = {2, 3, 6, 7};
   Four in[4];
 #pragma GCC unroll 4
   for (int lane = 0; lane < 4; lane++) memcpy(&in[lane], bytes[lane] + at, sizeof *in);
   Four p = __builtin_shuffle(in[0], in[1], low), q = __builtin_shuffle(in[2], in[3], low);
   Four r = __builtin_shuffle(in[0], in[1], high), s = __builtin_shuffle(in[2], in[3], high);
-  out[0][half] = __builtin_shuffle(p, q, front), out[1][half] = __builtin_shuffle(p, q, back);
-  out[2][half] = __builtin_shuffle(r, s, front), out[3][half] = __builtin_shuffle(r, s, back);
+  out[0] = __builtin_shuffle(p, q, front), out[stride] = __builtin_shuffle(p, q, back);
+  out[2 * stride] = __builtin_shuffle(r, s, front), out[3 * stride] = __builtin_shuffle(r, s, back);
 }
 
-INLINE void add_to_all(uint32_t (*kept)[4], const uint8_t *const *bytes, size_t size) {
-  union {
-    Four halves[16][2];
-    Lanes whole[16];
-  } block;
-  Lanes state[4], *words = block.whole;
-  for (int lane = 0; lane < MD5_LANES; lane++) {
-    for (int word = 0; word < 4; word++) state[word][lane] = kept[lane][word];
-  }
-  for (size_t at = 0; at < size; at += MD5_BLOCK) {
-#pragma GCC unroll 4
-    for (int word = 0; word < 16; word += 4) {
-      transpose(bytes, at + 4 * word, block.halves + word, 0);
-      transpose(bytes + 4, at + 4 * word, block.halves + word, 1);
-    }
-    /* Otherwise the compiler moves each word by itself, and copies the sines to the stack. */
-    __asm__("" : "+m"(block), "+m"(sines));
-    ADD_BLOCK(Lanes)
-  }
-  for (int lane = 0; lane < MD5_LANES; lane++) {
-    for (int word = 0; word < 4; word++) kept[lane][word] = state[word][lane];
+INLINE void transpose_block(const uint8_t *const *bytes, size_t at, Four *out, int fours) {
+#pragma GCC unroll 16
+  for (int index = 0; index < 4 * fours; index++) {
+    int word = index / fours * 4, four = index % fours;
+    transpose(bytes + 4 * four, at + 4 * word, out + word * fours + four, fours);
   }
 }
+
+/* Defines a function that adds to `width` messages. Without its empty assembly, the compiler moves
+ * each word by itself, and copies the sines to the stack. */
+#define ADD_TO_MANY(name, width)                                                       \
+  static void name(uint32_t(*kept)[4], const uint8_t *const *bytes, size_t size) {     \
+    typedef uint32_t Lanes __attribute__((vector_size(4 * width)));                    \
+    union {                                                                            \
+      Four fours[4 * width];                                                           \
+      Lanes whole[16];                                                                 \
+    } block;                                                                           \
+    Lanes state[4], *words = block.whole;                                              \
+    for (int at = 0; at < 4 * width; at++) state[at % 4][at / 4] = kept[at / 4][at % 4]; \
+    for (size_t at = 0; at < size; at += MD5_BLOCK) {                                  \
+      transpose_block(bytes, at, block.fours, width / 4);                              \
+      __asm__("" : "+m"(block), "+m"(sines));                                          \
+      ADD_BLOCK(Lanes)                                                                 \
+    }                                                                                  \
+    for (int at = 0; at < 4 * width; at++) kept[at / 4][at % 4] = state[at % 4][at / 4]; \
+  }
+
+#undef SETTLE
+#define SETTLE(word)
+ADD_TO_MANY(add_to_8, 8)
 
 #ifdef __x86_64__
-__attribute__((target("avx512vl"))) static void add_by_avx512(uint32_t (*states)[4], const uint8_t *const *bytes, size_t size) {
-  add_to_all(states, bytes, size);
-}
-
-__attribute__((target("avx2"))) static void add_by_avx2(uint32_t (*states)[4], const uint8_t *const *bytes, size_t size) {
-  add_to_all(states, bytes, size);
-}
+#undef SETTLE
+#define SETTLE(word) __asm__("" : "+v"(word));
+__attribute__((target("avx2"))) ADD_TO_MANY(add_to_8_by_avx2, 8)
+__attribute__((target("avx512vl"))) ADD_TO_MANY(add_to_8_by_avx512, 8)
+__attribute__((target("avx512vl"))) ADD_TO_MANY(add_to_16_by_avx512, 16)
 #endif
 
-void md5_add(int count, uint32_t (*states)[4], const uint8_t **bytes, size_t size) {
-  if (count == 1) return add_to_one(states[0], bytes[0], size);
+void md5_add_blocks(int count, uint32_t (*states)[4], const uint8_t **bytes, size_t size) {
   for (int spare = count; spare < MD5_LANES; spare++) bytes[spare] = bytes[0];
+  __auto_type add = add_to_8;
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512vl")) return add_by_avx512(states, bytes, size);
-  if (__builtin_cpu_supports("avx2")) return add_by_avx2(states, bytes, size);
+  if (__builtin_cpu_supports("avx2")) add = add_to_8_by_avx2;
+  if (__builtin_cpu_supports("avx512vl")) add = add_to_8_by_avx512;
+  if (__builtin_cpu_supports("avx512vl") && count > 8) return add_to_16_by_avx512(states, bytes, size);
 #endif
-  add_to_all(states, bytes, size);
+  for (int first = 0; first < count; first += 8) {
+    if (first == count - 1) add_to_one(states[first], bytes[first], size);
+    else add(states + first, bytes + first, size);
+  }
 }

@@ -19,6 +19,8 @@ const LARGEST_CACHED_CHUNK = 200 * 1024;
 /** Larger ones, unless joined, are libraries, of which little ever runs: their bytecode would only take memory. */
 const LARGEST_EAGER_CHUNK = 96 * 1024;
 const MAIN = 'src/cli/main.ts';
+/** What every command loads, then every `wait`, and then every step that has an input. */
+const JOINED = [MAIN, 'src/cli/commands/wait.ts', 'src/init/inputs.ts'];
 const COMMON = {
   bundle: true,
   platform: 'node',
@@ -58,7 +60,7 @@ export async function bundle(platform: string): Promise<Bundle> {
   const assets: Record<string, string> = {};
   const cached = { eager: new Array<string>(), lazy: new Array<string>() };
   const split = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
-  const chunks = await joinChunks(split, metafile, [MAIN, 'src/cli/commands/wait.ts']);
+  const chunks = await joinChunks(split, metafile, JOINED);
   for (const [name, { text, isJoined }] of chunks) {
     const { code } = await transform(text, {
       format: 'cjs',

@@ -22,7 +22,7 @@ export function buildCodecs(arch: Arch): string {
     ...system,
     '-I',
     join(dirname(dirname(process.execPath)), 'include', 'node'),
-    ...['codecs.c', 'md5.c'].map((name) => join(PROJECT, 'platform/linux', name)),
+    ...['codecs.c', 'md5.c', 'md5-pieces.c'].map((name) => join(PROJECT, 'platform/linux', name)),
     ...'-ldeflate -lisal -o'.split(' '),
     draft,
   ]);

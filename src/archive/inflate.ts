@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import type { Transform } from 'node:stream';
 import { createGunzip, createInflateRaw } from 'node:zlib';
 import { release } from '../base/garbage.ts';
-import { inBlocks, oneAhead } from '../tree/blocks.ts';
-import { ByteReader } from '../tree/byte-reader.ts';
+import { bytesIn, letGo, SLAB_BYTES, takeSlab } from '../base/slabs.ts';
+import { inBatches, inBlocks } from '../tree/blocks.ts';
 import type { Bytes } from '../tree/item.ts';
 import type { Codecs } from '../base/codecs.ts';
 import { FAILED, FINISHED, installedCodecs } from '../base/codecs.ts';
@@ -12,6 +12,9 @@ import { FAILED, FINISHED, installedCodecs } from '../base/codecs.ts';
 const INPUT_BYTES = 512 * 1024;
 const OUTPUT_BYTES = 1024 * 1024;
 const QUEUED_CHUNKS = 3;
+/** How much a trip of the addon makes. An inflater holds up to four times that. */
+const TRIP_BYTES =
+  (process.constrainedMemory() || Infinity) < 256 * 2 ** 20 ? SLAB_BYTES : 2 * 2 ** 20;
 const CORRUPT = 'the compressed data is corrupt or cut short';
 
 export function gunzip(source: Bytes, codecs = installedCodecs()): Bytes {
@@ -36,30 +39,52 @@ export async function gunzipStart(head: Buffer, size: number): Promise<Buffer> {
   }
 }
 
-/** The caller takes one buffer while the other is filled. Members after the first are left to zlib. */
+/** The source is read, a thread inflates and the caller takes its output, all at the same time. */
 async function* gunzipInAddon(source: Bytes, codecs: Codecs): Bytes {
-  await using blocks = new ByteReader(oneAhead(inBlocks(source, INPUT_BYTES, 1)));
+  const batches = inBatches(source, INPUT_BYTES, Math.max(TRIP_BYTES / 2, INPUT_BYTES));
+  for await (const batch of inBatches(inflateBatches(batches, codecs), 1, TRIP_BYTES + 1))
+    yield* batch;
+}
+
+/** Members after the first are left to zlib. */
+async function* inflateBatches(batches: AsyncGenerator<Buffer[]>, codecs: Codecs): Bytes {
+  await using _batches = batches;
   const state = Buffer.alloc(codecs.stateBytes);
-  let [output, spare] = [
-    Buffer.allocUnsafeSlow(OUTPUT_BYTES),
-    Buffer.allocUnsafeSlow(OUTPUT_BYTES),
-  ];
-  let ready = output.subarray(0, 0);
-  for (let isFinished = false; !isFinished; [output, spare] = [spare, output]) {
-    const input = await blocks.available();
-    const working = codecs.gunzip(input, output, state);
-    if (ready.length > 0) yield ready;
-    const { outcome, taken, made } = await working;
-    if (outcome === FAILED) throw new Error(`${CORRUPT}: it has a bad block or checksum`);
-    isFinished = outcome === FINISHED;
-    if (!isFinished && taken + made === 0) throw new Error(`${CORRUPT}: unexpected end of file`);
-    await blocks.skipTo(blocks.position + taken);
-    ready = output.subarray(0, made);
+  const nextBatch = async (): Promise<Buffer[]> => (await batches.next()).value ?? [];
+  // In one piece, for the header's sake.
+  let inputs: Buffer[] = [Buffer.concat(await nextBatch())];
+  for (let isFinished = false; !isFinished;) {
+    const slabs = Array.from({ length: TRIP_BYTES / SLAB_BYTES }, takeSlab);
+    try {
+      const outputs = bytesIn(slabs);
+      const { outcome, taken, made } = await codecs.gunzip([[state], inputs, outputs]);
+      if (outcome === FAILED) throw new Error(`${CORRUPT}: it has a bad block or checksum`);
+      isFinished = outcome === FINISHED;
+      if (!isFinished && taken + made === 0) throw new Error(`${CORRUPT}: unexpected end of file`);
+      yield* slice(outputs, 0, made);
+      inputs = slice(inputs, taken, Infinity);
+    } finally {
+      letGo(slabs);
+    }
+    if (inputs.length === 0) inputs = await nextBatch();
   }
-  if (ready.length > 0) yield ready;
+  async function* rest(): Bytes {
+    yield* inputs;
+    for await (const batch of batches) yield* batch;
+  }
   // As zlib has it, a zero begins padding.
-  if ((await blocks.available())[0]) yield* gunzip(blocks.remainder(), null);
-  else await blocks.drain();
+  if (inputs[0]?.[0]) yield* gunzip(rest(), null);
+  else for await (const _ of rest());
+}
+
+/** Of buffers that follow one another. None that it gives is empty. */
+function slice(buffers: Buffer[], from: number, to: number): Buffer[] {
+  let end = 0;
+  return buffers.flatMap((buffer) => {
+    const start = (end += buffer.length) - buffer.length;
+    const part = buffer.subarray(Math.max(from - start, 0), Math.max(to - start, 0));
+    return part.length > 0 ? [part] : [];
+  });
 }
 
 /** The source is read, the engine works and the caller takes its output, all at the same time. */

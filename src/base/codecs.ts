@@ -27,16 +27,20 @@ export interface Codecs {
    */
   reopen: (input: Buffer, output: Buffer) => Promise<Work>;
   endingBytes: number;
-  /** Goes on with one gzip member, whose header must be whole in the first input. */
-  gunzip: (input: Buffer, output: Buffer, state: Buffer) => Promise<Work>;
+  /**
+   * Goes on with one gzip member, until the inputs are used up or the outputs are full. The member's
+   * header must be whole in the first input.
+   */
+  gunzip: (lists: [state: [Buffer], inputs: Buffer[], outputs: Buffer[]]) => Promise<Work>;
   /** A member's state starts as this many zeros. */
   stateBytes: number;
-  /**
-   * Goes on with up to `md5Lanes` sums at once. A lane is a state of 16 bytes, and then pieces of
-   * whole 64-byte blocks. Padding is the caller's.
-   */
+  /** Goes on with up to `md5Lanes` sums at once. A lane is a state, and then pieces. Padding is the caller's. */
   md5: (lanes: Buffer[][]) => Promise<Work>;
+  /** The same, where a state is followed by two 64-bit floats: where its bytes start, and how many. */
+  md5OfFile: (lanes: Buffer[][], fd: number) => Promise<Work>;
   md5Lanes: number;
+  /** A state starts as MD5's own 16 bytes, followed by zeros. */
+  md5StateBytes: number;
   crc32: AddToCrc;
   crc32c: AddToCrc;
 }

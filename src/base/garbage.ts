@@ -4,7 +4,6 @@ import { runInNewContext } from 'node:vm';
 const SMALL_BYTES = Math.max(Buffer.poolSize, 64 * 1024);
 const MINOR_BYTES = 4 * 2 ** 20;
 const MINORS_PER_MAJOR = 64;
-const KEPT_BYTES = 16 * 2 ** 20;
 
 let collect: ((options: { type: string; flavor?: string }) => void) | undefined;
 let pending = 0;
@@ -16,14 +15,6 @@ let minors = 0;
  */
 export function release({ buffer }: Buffer): void {
   if (buffer instanceof ArrayBuffer && buffer.byteLength > SMALL_BYTES) buffer.transfer(0);
-}
-
-/**
- * Spares the page faults of buffers that are freed and made again. glibc keeps twice the size of the
- * largest buffer that it has freed (see M_MMAP_THRESHOLD in mallopt(3)), so this frees an unused one.
- */
-export function keepFreedMemory(): void {
-  release(Buffer.allocUnsafeSlow(KEPT_BYTES / 2));
 }
 
 /**

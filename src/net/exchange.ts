@@ -1,7 +1,8 @@
-import { addAbortListener, on, setMaxListeners } from 'node:events';
+import { addAbortListener, setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { noteGarbage, release } from '../base/garbage.ts';
+import { noteGarbage } from '../base/garbage.ts';
 import { timerDelay } from '../base/timers.ts';
+import { releaseChunk } from './bypass.ts';
 import { connectionOf } from './connection.ts';
 import { expectBody } from './large-reads.ts';
 import type { Connection, Reply, Request } from './message.ts';
@@ -140,41 +141,44 @@ export class Exchange {
     };
   }
 
-  /** Only the time spent waiting for the server counts as a stall, not that in a slow reader. */
+  /**
+   * Only the time spent waiting for the server counts as a stall, not that in a slow reader. The
+   * stream's own iterator would join the chunks that wait in it, and leave the old ones to the collector.
+   */
   private async *chunksOf(response: IncomingMessage): AsyncGenerator<Buffer> {
-    let isWaiting = true;
     const canResume =
       this.request.isResumable &&
       response.headers['accept-ranges'] === 'bytes' &&
       response.headers.etag?.startsWith('"');
     const stallMs = this.stallMs === Infinity && canResume ? DEFAULT_STALL_MS : this.stallMs;
-    using timer = setTimeout(() => isWaiting && this.timeOut(), timerDelay(stallMs));
+    const waiting: Buffer[] = [];
+    let wake: (() => void) | undefined;
+    using timer = setTimeout(() => wake && this.timeOut(), timerDelay(stallMs));
+    response.on('close', () => wake?.());
+    response.on('data', (chunk: Buffer) => {
+      waiting.push(chunk);
+      if (wake) wake();
+      else response.pause();
+      wake = undefined;
+    });
     try {
-      for await (const chunk of apart(response)) {
-        isWaiting = false;
-        yield chunk;
-        if (chunk.length <= MOST_GARBAGE_BYTES) noteGarbage(chunk.length);
-        release(chunk);
-        isWaiting = true;
-        timer.refresh();
+      for (let chunk; (chunk = waiting.shift()) || !response.destroyed;) {
+        if (chunk) {
+          yield chunk;
+          if (chunk.length <= MOST_GARBAGE_BYTES) noteGarbage(chunk.length);
+          releaseChunk(chunk);
+        } else {
+          timer.refresh();
+          response.resume();
+          await new Promise<void>((resolve) => (wake = resolve));
+        }
       }
+      if (!response.readableEnded) throw response.errored ?? new Error('EOF');
     } catch (error) {
       throw this.explain(error);
+    } finally {
+      response.destroy();
     }
-  }
-}
-
-/** The stream's own iterator joins the chunks that wait in it, and leaves the old ones to the collector. */
-async function* apart(response: IncomingMessage): AsyncGenerator<Buffer> {
-  try {
-    if (!response.destroyed) {
-      for await (const [chunk] of on(response, 'data', { close: ['close'], highWaterMark: 1 })) {
-        yield chunk;
-      }
-    }
-    if (!response.readableEnded) throw response.errored ?? new Error('EOF');
-  } finally {
-    response.destroy();
   }
 }
 

@@ -1,17 +1,13 @@
 // Node would make a buffer for each read of a socket, or each TLS record of 16 KiB, and each would
-// travel up through every layer by itself. Here they land behind one another in the socket's one
-// buffer, and go on together. The buffer is then free again, because the HTTP parser copies at once.
+// travel up through every layer by itself. Here they land behind one another in a slab, and go on
+// together. The slab is filled again, unless somebody has taken hold of its bytes.
 import type { OnReadOpts, Socket } from 'node:net';
+import { isShared, SLAB_BYTES, takeSlab } from '../base/slabs.ts';
 
-/** Smaller chunks cost more calls, and larger ones drop out of the processor's cache between copies. */
-const BUFFER_BYTES = 512 * 1024;
 /** How long bytes may wait for others that are known to follow. */
 const HOLD_MS = 50;
-const MOST_SPARES = 8;
 
 const gatherers = new WeakMap<Socket, Gatherer>();
-/** Those of closed sockets. */
-const spare: Buffer[] = [];
 
 /** The socket that `open` makes with these options. */
 export function withLargeReads(open: (options: { onread: OnReadOpts }) => Socket): Socket {
@@ -20,7 +16,7 @@ export function withLargeReads(open: (options: { onread: OnReadOpts }) => Socket
   gatherers.set(socket, gatherer);
   // An answer's last bytes come before the news that its connection has ended.
   for (const event of ['end', 'error', 'close']) socket.prependListener(event, gatherer.flush);
-  return socket.once('close', () => spare.length < MOST_SPARES && spare.push(gatherer.buffer));
+  return socket.once('close', () => gatherer.slab[Symbol.dispose]());
 }
 
 /** Tells of a body whose head is being parsed, so that a slow connection gives large chunks too. */
@@ -29,8 +25,8 @@ export function expectBody(socket: Socket, size: number): void {
 }
 
 class Gatherer {
-  readonly buffer = spare.pop() ?? Buffer.allocUnsafeSlow(BUFFER_BYTES);
-  private readonly memory = this.buffer.buffer;
+  slab = takeSlab();
+  private memory = this.slab.bytes.buffer;
   private readonly emit: (bytes: Buffer) => void;
   private start = 0;
   private end = 0;
@@ -45,18 +41,21 @@ class Gatherer {
   }
 
   /** Node asks after each read, and the next one lands there even if there is a flush between. */
-  readonly room = (): Uint8Array => new Uint8Array(this.memory, this.end, BUFFER_BYTES - this.end);
+  readonly room = (): Uint8Array => new Uint8Array(this.memory, this.end, SLAB_BYTES - this.end);
 
   readonly add = (count: number): boolean => {
-    if (this.start > 0 && this.start === this.end) {
-      // Small answers then never touch more than the buffer's first pages.
-      this.buffer.copyWithin(0, this.start, this.start + count);
+    if (this.start > 0 && this.start === this.end && !isShared(this.slab)) {
+      // Small answers then never touch more than the slab's first pages.
+      this.slab.bytes.copyWithin(0, this.start, this.start + count);
       this.start = this.end = 0;
     }
     this.end += count;
     this.due -= count;
-    if (this.end === BUFFER_BYTES) {
+    if (this.end === SLAB_BYTES) {
       this.flush();
+      this.slab[Symbol.dispose]();
+      this.slab = takeSlab();
+      this.memory = this.slab.bytes.buffer;
       this.start = this.end = 0;
     } else if (this.due > 0) {
       this.timer ??= setTimeout(this.flush, HOLD_MS);
@@ -67,7 +66,7 @@ class Gatherer {
   };
 
   readonly flush = (): void => {
-    const bytes = this.buffer.subarray(this.start, this.end);
+    const bytes = this.slab.bytes.subarray(this.start, this.end);
     clearTimeout(this.timer);
     clearImmediate(this.immediate);
     this.timer = this.immediate = undefined;

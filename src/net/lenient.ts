@@ -1,4 +1,5 @@
 import type { ClientRequest } from 'node:http';
+import { Bypass } from './bypass.ts';
 
 const LINE_FEED = 0x0a;
 /** What Go's client allows. */
@@ -11,7 +12,7 @@ export const HEADER_BYTES = 10 * 2 ** 20;
 export function mendAnswer(request: ClientRequest): void {
   request.once('socket', (socket) => {
     const emit = socket.emit.bind(socket);
-    const mender = new Mender((bytes) => emit('data', bytes));
+    const mender = new Mender(new Bypass(request, (bytes) => emit('data', bytes)));
     const filter = (event: string, ...values: unknown[]): boolean => {
       const [bytes] = values;
       if (event !== 'data' || !Buffer.isBuffer(bytes)) return emit(event, ...values);
@@ -25,7 +26,7 @@ export function mendAnswer(request: ClientRequest): void {
 
 /** Looks at the lines of one answer's head, and at those that give a chunk's size. All else passes. */
 class Mender {
-  private readonly pass: (bytes: Buffer) => void;
+  private readonly bypass: Bypass;
   private expects: 'status' | 'header' | 'size' = 'status';
   /** How many bytes pass before the next line. */
   private unread = 0;
@@ -36,15 +37,15 @@ class Mender {
   private isChunked = false;
   private isDropping = false;
 
-  constructor(pass: (bytes: Buffer) => void) {
-    this.pass = pass;
+  constructor(bypass: Bypass) {
+    this.bypass = bypass;
   }
 
   take(bytes: Buffer): void {
     let [passed, at] = [0, 0];
     const replace = (end: number, text: string): void => {
-      if (at > passed) this.pass(bytes.subarray(passed, at));
-      if (text !== '') this.pass(Buffer.from(text, 'latin1'));
+      if (at > passed) this.bypass.take(bytes.subarray(passed, at));
+      if (text !== '') this.bypass.take(Buffer.from(text, 'latin1'));
       passed = end;
     };
     while (this.unread < bytes.length - at) {
@@ -58,9 +59,10 @@ class Mender {
       const mended = isWhole ? this.mend(line) : '';
       if (mended !== own) replace(end, mended);
       at = end;
+      if (this.unread === Infinity) replace(end, '');
     }
     this.unread -= bytes.length - at;
-    if (passed < bytes.length) this.pass(bytes.subarray(passed));
+    if (passed < bytes.length) this.bypass.take(bytes.subarray(passed));
   }
 
   private mend(line: string): string {
@@ -82,7 +84,7 @@ class Mender {
     }
     // A folded line shares the fate of the one before it.
     if (!/^[ \t]/.test(line)) this.isDropping = this.isIgnored(line);
-    return this.isDropping ? '' : line;
+    return this.isDropping ? '' : this.bypass.header(this.status, line);
   }
 
   /** A name with a blank, a length that is said again, and chunks in HTTP/1.0. */

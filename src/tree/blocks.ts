@@ -1,6 +1,9 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { setImmediate as turn } from 'node:timers/promises';
+import { ChunkQueue } from '../base/chunk-queue.ts';
 import { writeAt } from '../base/files.ts';
+import type { Held } from '../base/slabs.ts';
+import { bytesIn, letGo } from '../base/slabs.ts';
 import { ByteReader, Truncated } from './byte-reader.ts';
 import type { Bytes, Region } from './item.ts';
 
@@ -42,18 +45,48 @@ export async function* inBlocks(
   if (filled > 0) yield take();
 }
 
-/** Asks for each chunk while the caller works on the one before, which must stay valid meanwhile. */
-export async function* oneAhead(source: Bytes): Bytes {
-  const chunks = source[Symbol.asyncIterator]();
+/**
+ * Reads on while the caller works, until `most` bytes wait. Gives all that wait at once, as soon as
+ * they are `least`. They stay valid until the next are asked for.
+ */
+export async function* inBatches(
+  source: Bytes,
+  least: number,
+  most: number,
+): AsyncGenerator<Buffer[]> {
+  using waiting = new ChunkQueue();
+  let given: Held[] = [];
+  let isOver = false;
+  // Only one side ever waits for the other.
+  let wake = (): void => {};
+  const woken = (): Promise<void> => new Promise((resolve) => (wake = resolve));
+  const fill = async (): Promise<void> => {
+    for await (const chunk of source) {
+      waiting.add(chunk);
+      if (waiting.size >= least) wake();
+      if (waiting.size >= most && !isOver) await woken();
+      if (isOver) return;
+    }
+  };
+  const end = (): void => {
+    isOver = true;
+    wake();
+  };
+  const filling = fill();
+  const ended = filling.then(end, end);
   try {
-    for (let coming = chunks.next(), next; !(next = await coming).done;) {
-      coming = chunks.next();
-      // The caller may leave before it gets to this chunk.
-      coming.catch(() => {});
-      yield next.value;
+    for (;;) {
+      if (waiting.size < least && !isOver) await woken();
+      if (waiting.size === 0) return await filling;
+      given = waiting.take();
+      wake();
+      yield bytesIn(given);
+      letGo(given);
     }
   } finally {
-    await chunks.return?.();
+    end();
+    await ended;
+    letGo(given);
   }
 }
 

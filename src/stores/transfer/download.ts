@@ -23,10 +23,11 @@ function isOfParts({ partCount = 0, mayBeOfBytes }: Checksum): boolean {
   return partCount > 1 && !mayBeOfBytes;
 }
 
-/** Hands on the chunks of many pieces as they arrive, so nothing waits in memory. Checks the whole. */
+/** Has `land` write the chunks of many pieces to `fd` as they arrive, so nothing waits in memory. Checks the whole. */
 export async function downloadRanges(
   transfer: Transfer,
   source: Source,
+  fd: number,
   land: (chunk: Buffer, position: number) => void,
 ): Promise<void> {
   const { size = 0, checksum } = source;
@@ -41,7 +42,7 @@ export async function downloadRanges(
   const widthOfPiece = (): number => (ends ? Math.ceil(ramp.width / ends.length) : 1);
   const sums: PieceSum[] = [];
   using shares = new DisposableStack();
-  using lanes = startLanes(transfer.budget, source, 'side by side');
+  using lanes = startLanes(transfer.budget, source, fd);
   await using group = new TaskGroup(MOST_CONNECTIONS, transfer.context.signal);
 
   const fetch = async (index: number, start: number, end: number): Promise<void> => {
@@ -49,9 +50,9 @@ export async function downloadRanges(
     let position = start;
     let hasher: Hasher | undefined;
     for await (const chunk of reader.read(start, end, widthOfPiece, group.signal)) {
+      land(chunk, position);
       if (lanes) await lanes.add(chunk, position);
       else (hasher ??= await startPiece(source))?.update(chunk);
-      land(chunk, position);
       position += chunk.length;
     }
     if (!lanes) hasher ??= await startPiece(source);
@@ -59,14 +60,19 @@ export async function downloadRanges(
   };
 
   let affordable = 1;
-  for (let index = 0, start = 0; ends ? index < ends.length : start < size; index++) {
+  for (let index = 0, start = 0, part = 0; ends ? part < ends.length : start < size; index++) {
     while (ramp.running >= Math.min(ramp.width, affordable)) {
       if (affordable < ramp.width && shares.use(reader.tryReserve())) affordable++;
       else await ramp.changed();
     }
-    const even = Math.ceil(size / ramp.width / RANGE) * RANGE;
-    const step = source.ignoresRanges ? Infinity : Math.min(reader.stretch, even);
-    const [from, to] = [start, ends?.[index] ?? Math.min(start + step, size)];
+    // The last pieces should end together.
+    const even = Math.min(size / ramp.width, (size - start) / (ramp.width - (index % ramp.width)));
+    const step = source.ignoresRanges
+      ? Infinity
+      : Math.min(reader.stretch, Math.ceil(even / RANGE) * RANGE);
+    // Lanes can tell parts apart, so one request may bring several.
+    if (ends && lanes) while ((ends[part + 1] ?? Infinity) - start <= Math.min(step, size)) part++;
+    const [from, to] = [start, ends?.[part++] ?? Math.min(start + step, size)];
     await group.start(() => fetch(index, from, to));
     start = to;
   }

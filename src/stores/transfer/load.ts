@@ -1,6 +1,7 @@
-import { ftruncateSync, writeSync } from 'node:fs';
+import { ftruncateSync } from 'node:fs';
 import { crc32 } from '../../base/codecs.ts';
 import { messageOf } from '../../base/errors.ts';
+import { writeAt } from '../../base/files.ts';
 import { retry } from '../../base/retry.ts';
 import { startHasher } from '../checksum.ts';
 import type { Hasher } from '../crc.ts';
@@ -89,7 +90,7 @@ export async function* read(transfer: Transfer, object: StoredObject): AsyncGene
 
 /** The bytes in order. Damage is an error after the last of them. */
 async function* readChecked(transfer: Transfer, source: Source): AsyncGenerator<Buffer> {
-  using lanes = startLanes(transfer.budget, source, 'in order');
+  using lanes = startLanes(transfer.budget, source);
   let hasher: Hasher | undefined;
   let position = 0;
   for await (const chunk of readInOrder(transfer, source)) {
@@ -139,14 +140,12 @@ async function loadOnce<T>(
       const seen = peeked.subarray(position, position + chunk.length);
       if (!seen.equals(chunk.subarray(0, seen.length))) throw source.damaged('two readings differ');
       // A write to the page cache takes less time than handing it to a thread.
-      for (let done = 0; done < chunk.length;) {
-        done += writeSync(fd, chunk, done, chunk.length - done, position + done);
-      }
+      writeAt(fd, chunk, position);
       onBytes(chunk.length);
     };
     if (!object.isEncoded && canTakeAnyOrder(transfer, source)) {
       await reading?.return(undefined);
-      return downloadRanges(transfer, source, land);
+      return downloadRanges(transfer, source, fd, land);
     }
     let position = 0;
     for await (const chunk of decoded()) {

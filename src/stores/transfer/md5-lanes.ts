@@ -1,44 +1,39 @@
 // MD5 is slower than all the rest of a download, and one sum can't be hurried. But the parts of an
-// ETag are summed apart, and a processor's vectors sum eight of them in the time of one. So the
-// bytes wait in blocks until several parts have some, and are then summed on another thread.
+// ETag are summed apart, and a processor's vectors sum up to 16 of them in about the time of one. So
+// the bytes wait in a backlog until many parts have some, and are then summed on another thread.
 import { createHash } from 'node:crypto';
 import type { Codecs } from '../../base/codecs.ts';
 import { installedCodecs } from '../../base/codecs.ts';
-import { keepFreedMemory } from '../../base/garbage.ts';
 import type { Checksum } from '../checksum.ts';
 import type { Budget } from './budget.ts';
-import { BLOCK_SIZE } from './budget.ts';
+import type { Backlog, Lane } from './md5-backlogs.ts';
+import { backlogInFile, backlogInMemory } from './md5-backlogs.ts';
 import { RANGE } from './read-ahead.ts';
 import type { Source } from './source.ts';
 
-const MIB = 2 ** 20;
-/** To fill the lanes, a reader in order must be several parts ahead of the sums. */
-const WANTED_BYTES = { 'in order': 48 * MIB, 'side by side': 16 * MIB };
-const LEAST_BYTES = 4 * MIB;
-/** A budget that is smaller needs all it has for connections. */
-const LEAST_BUDGET = 36 * MIB;
-/** Fewer are not worth the trip to another thread. */
-const FEWEST_BLOCKS = 4;
+/** Fewer in a lane are not worth the trip to another thread. */
+const FEWEST_BYTES = 2 ** 20;
 /** From RFC 1321. */
-const FIRST_STATE = '0123456789abcdeffedcba9876543210';
+const FIRST_STATE = Buffer.from('0123456789abcdeffedcba9876543210', 'hex');
 const MD5_BLOCK = 64;
 
-/** Undefined where the checksum is better worked out as the bytes come. */
+/**
+ * Undefined where the checksum is better worked out as the bytes come. With `fd`, the parts come
+ * side by side, and each chunk is in that file before it is added.
+ */
 export function startLanes(
   budget: Budget,
   { checksum, size = 0 }: Pick<Source, 'checksum' | 'size'>,
-  order: keyof typeof WANTED_BYTES,
+  fd?: number,
 ): Md5Lanes | undefined {
   if (checksum?.algorithm !== 'md5' || checksum.mayBeOfBytes || size <= RANGE) return undefined;
   const codecs = installedCodecs();
-  if (!codecs || budget.size < LEAST_BUDGET) return undefined;
-  const wanted = WANTED_BYTES[(checksum.partCount ?? 0) > 2 ? order : 'side by side'];
-  for (let room = wanted; room >= LEAST_BYTES; room = Math.floor(room / 2)) {
-    const share = budget.tryBorrow(room);
-    if (share) return new Md5Lanes(codecs, budget, { share, room }, checksum, size);
-  }
-  const share = budget.tryReserve(LEAST_BYTES);
-  return share && new Md5Lanes(codecs, budget, { share, room: LEAST_BYTES }, checksum, size);
+  if (!codecs) return undefined;
+  const isInOrder = fd === undefined && (checksum.partCount ?? 0) > 1;
+  const backlog =
+    (fd === undefined ? undefined : backlogInFile(codecs, fd)) ??
+    backlogInMemory(codecs, budget, isInOrder);
+  return backlog && new Md5Lanes(codecs, backlog, checksum, size);
 }
 
 /** Where each part ends. The last takes what is left. */
@@ -48,82 +43,65 @@ export function partEnds({ partCount, partSizes = [] }: Checksum, size: number):
   return [...others.map((each) => (end = Math.min(end + each, size))), size];
 }
 
-/** The sum of one part. */
-interface Lane {
-  start: number;
-  end: number;
-  /** The digest, once all is summed. */
-  state: Buffer;
-  open: Buffer | undefined;
-  filled: number;
-  /** Each is the start of one of the budget's blocks. */
-  ready: { block: Buffer; size: number }[];
-}
-
 export class Md5Lanes implements Disposable {
   private readonly codecs: Codecs;
-  private readonly budget: Budget;
-  private readonly share: Disposable;
+  private readonly backlog: Backlog;
   private readonly isOfParts: boolean;
   private readonly lanes: Lane[];
-  /** Those that have blocks ready. */
+  /** Those that have bytes in the backlog, and in no job yet. */
   private readonly waiting = new Set<Lane>();
-  private readonly mostBlocks: number;
-  /** Ready, or being summed. */
-  private heldBlocks = 0;
-  private toCome: number;
+  /** How many lanes have bytes that no job has taken, whether or not those have come. */
+  private unfinished: number;
+  /** In the backlog, or being summed. */
+  private behind = 0;
   private job: Promise<void> | undefined;
+  private failure: unknown;
 
-  constructor(
-    codecs: Codecs,
-    budget: Budget,
-    { share, room }: { share: Disposable; room: number },
-    checksum: Checksum,
-    size: number,
-  ) {
+  constructor(codecs: Codecs, backlog: Backlog, checksum: Checksum, size: number) {
     this.codecs = codecs;
-    this.budget = budget;
-    this.share = share;
-    this.mostBlocks = Math.floor(room / BLOCK_SIZE);
+    this.backlog = backlog;
     this.isOfParts = Boolean(checksum.partCount);
-    this.toCome = size;
-    // Chunks pile up while `add` waits, and are then freed together.
-    keepFreedMemory();
     this.lanes = partEnds(checksum, size).map((end, index, ends) => {
-      const state = Buffer.from(FIRST_STATE, 'hex');
-      return { start: ends[index - 1] ?? 0, end, state, open: undefined, filled: 0, ready: [] };
+      const start = ends[index - 1] ?? 0;
+      const state = Buffer.concat([FIRST_STATE], codecs.md5StateBytes);
+      return { start, taken: start, arrived: start, end, state };
     });
-    for (const lane of this.lanes) if (lane.start === lane.end) this.close(lane);
+    this.unfinished = this.lanes.filter(({ start, end }) => start < end).length;
   }
 
   /** The bytes of each part must come in order. Waits while the sums are too far behind. */
   async add(chunk: Buffer, position: number): Promise<void> {
-    while (this.job && this.heldBlocks >= this.mostBlocks) await this.job;
+    while (this.job && this.behind >= this.backlog.room) await this.job;
+    if (this.failure) throw this.failure;
     for (let done = 0; done < chunk.length;) {
       const lane = this.laneAt(position + done);
       const piece = chunk.subarray(done, lane.end - position);
-      this.append(lane, piece);
+      this.backlog.add(lane, piece);
+      this.waiting.add(lane);
+      lane.arrived += piece.length;
       done += piece.length;
-      if (position + done === lane.end) this.close(lane);
     }
-    this.toCome -= chunk.length;
+    this.behind += chunk.length;
     this.startJob();
   }
 
   /** Once all bytes have been added. */
   async digest(): Promise<Buffer> {
+    const { codecs, lanes } = this;
     while (this.job) await this.job;
-    const digests = Buffer.concat(this.lanes.map(({ state }) => state));
+    if (this.failure) throw this.failure;
+    for (let first = 0; first < lanes.length; first += codecs.md5Lanes) {
+      const some = lanes.slice(first, first + codecs.md5Lanes);
+      await codecs.md5(some.map(({ state, start, end }) => [state, paddingFor(end - start)]));
+    }
+    const digests = Buffer.concat(lanes.map(({ state }) => state.subarray(0, FIRST_STATE.length)));
     return this.isOfParts ? createHash('md5').update(digests).digest() : digests;
   }
 
-  /** A job that is under way gives its own blocks back. */
+  /** A job that is under way still needs the backlog. */
   [Symbol.dispose](): void {
     this.waiting.clear();
-    for (const { open, ready } of this.lanes.splice(0)) {
-      this.budget.returnBlocks([...ready.map(({ block }) => block), ...(open ? [open] : [])]);
-    }
-    void Promise.resolve(this.job).then(() => this.share[Symbol.dispose]());
+    void Promise.resolve(this.job).then(() => this.backlog[Symbol.dispose]());
   }
 
   private laneAt(position: number): Lane {
@@ -132,58 +110,43 @@ export class Md5Lanes implements Disposable {
     return lane;
   }
 
-  private append(lane: Lane, bytes: Buffer): void {
-    for (let done = 0; done < bytes.length;) {
-      const copied = bytes.copy((lane.open ??= this.budget.takeBlock()), lane.filled, done);
-      done += copied;
-      if ((lane.filled += copied) === BLOCK_SIZE) this.seal(lane);
-    }
-  }
-
-  /** MD5 ends a message with one bit, zeros, and its length in bits. */
-  private close(lane: Lane): void {
-    const size = lane.end - lane.start;
-    const padding = Buffer.alloc(Math.ceil((size + 9) / MD5_BLOCK) * MD5_BLOCK - size);
-    padding[0] = 0x80;
-    padding.writeBigUInt64LE(BigInt(size) * 8n, padding.length - 8);
-    this.append(lane, padding);
-    this.seal(lane);
-  }
-
-  private seal(lane: Lane): void {
-    if (!lane.open) return;
-    lane.ready.push({ block: lane.open, size: lane.filled });
-    [lane.open, lane.filled] = [undefined, 0];
-    this.waiting.add(lane);
-    this.heldBlocks++;
-  }
-
-  /** Waiting fills more lanes, but not for one part, and near the end it would only delay that. */
+  /** Waits until no more lanes could be filled, or the backlog is nearly full. */
   private startJob(): void {
-    const { mostBlocks, toCome, waiting } = this;
-    const isNearEnd = toCome < mostBlocks * BLOCK_SIZE;
-    const enough = isNearEnd || this.lanes.length === 1 ? FEWEST_BLOCKS : (mostBlocks * 3) / 4;
-    if (this.job || waiting.size === 0 || (toCome > 0 && this.heldBlocks < enough)) return;
-    const chosen = [...waiting]
-      .sort((one, other) => other.ready.length - one.ready.length)
-      .slice(0, this.codecs.md5Lanes);
-    const each = Math.max(Math.ceil(mostBlocks / 4 / chosen.length), FEWEST_BLOCKS);
-    const taken = chosen.map((lane) => ({ lane, blocks: lane.ready.splice(0, each) }));
-    for (const lane of chosen) if (lane.ready.length === 0) waiting.delete(lane);
-    this.job = this.sum(taken);
+    const { codecs, waiting } = this;
+    if (this.job || this.failure || waiting.size === 0) return;
+    const { room } = this.backlog;
+    const isNearlyFull = this.behind >= (room * 7) / 8;
+    const wanted = Math.min(codecs.md5Lanes, this.unfinished);
+    if (!isNearlyFull && waiting.size < wanted) return;
+    const readyIn = ({ arrived, taken }: Lane): number => arrived - taken;
+    const ready = [...waiting].filter(
+      (lane) => isNearlyFull || readyIn(lane) >= FEWEST_BYTES || lane.arrived === lane.end,
+    );
+    if (!isNearlyFull && ready.length < wanted) return;
+    const chosen = ready.sort((one, other) => readyIn(other) - readyIn(one)).slice(0, wanted);
+    // A job takes as long as its longest lane, and frees its room only at its end.
+    const even = Math.min(...chosen.map(readyIn), room / 4 / chosen.length);
+    const most = Math.floor(Math.max(even, FEWEST_BYTES));
+    this.job = this.sum(chosen.map((lane) => ({ lane, size: Math.min(readyIn(lane), most) })));
   }
 
-  private async sum(taken: { lane: Lane; blocks: Lane['ready'] }[]): Promise<void> {
-    await this.codecs.md5(
-      taken.map(({ lane, blocks }) => [
-        lane.state,
-        ...blocks.map(({ block, size }) => block.subarray(0, size)),
-      ]),
-    );
-    const summed = taken.flatMap(({ blocks }) => blocks.map(({ block }) => block));
-    this.budget.returnBlocks(summed);
-    this.heldBlocks -= summed.length;
+  private async sum(work: { lane: Lane; size: number }[]): Promise<void> {
+    const summing = this.backlog.sum(work);
+    for (const { lane, size } of work) {
+      if ((lane.taken += size) === lane.arrived) this.waiting.delete(lane);
+      if (lane.taken === lane.end) this.unfinished--;
+    }
+    await summing.catch((error: unknown) => (this.failure = error));
+    for (const { size } of work) this.behind -= size;
     this.job = undefined;
     this.startJob();
   }
+}
+
+/** MD5 ends a message with one bit, zeros, and its length in bits. */
+function paddingFor(size: number): Buffer {
+  const padding = Buffer.alloc(Math.ceil((size + 9) / MD5_BLOCK) * MD5_BLOCK - size);
+  padding[0] = 0x80;
+  padding.writeBigUInt64LE(BigInt(size) * 8n, padding.length - 8);
+  return padding;
 }

@@ -30,7 +30,7 @@ export interface Clock {
 
 const EVENT_LOOP: Clock = {
   now: () => performance.now(),
-  idle: () => performance.eventLoopUtilization().idle,
+  idle: () => performance.nodeTiming.idleTime,
 };
 
 export class Ramp {

@@ -1,4 +1,7 @@
 import { addAbortListener, setMaxListeners } from 'node:events';
+import { ChunkQueue } from '../../base/chunk-queue.ts';
+import type { Held } from '../../base/slabs.ts';
+import { bytesIn, letGo } from '../../base/slabs.ts';
 import type { Budget } from './budget.ts';
 import { BLOCK_SIZE } from './budget.ts';
 import { MOST_CONNECTIONS, Ramp, USUAL_CONNECTIONS } from './ramp.ts';
@@ -42,7 +45,7 @@ export class RangeReader {
   }
 
   /**
-   * The memory of one more connection: a range in blocks, or what the kernel and Node hold for it.
+   * The memory of one more connection: a range that is held, or what the kernel and Node hold for it.
    * Never waits for the budget, whose holders may be waiting for this reader.
    */
   tryReserve(): Disposable | undefined {
@@ -107,33 +110,27 @@ export class RangeReader {
     this.timedStretch = Math.min(size, LONGEST_STRETCH);
   }
 
-  /** Holds a range in the budget's blocks. */
+  /** Holds a range until its turn has come. */
   private prefetch(
     chunks: AsyncIterable<Buffer>,
     share: Disposable,
     stop: AbortController,
     onChunk: () => void,
   ): Prefetch {
-    const { budget, ramp } = this;
-    const blocks: Buffer[] = [];
-    let size = 0;
+    let held: Held[] = [];
     const fill = async (): Promise<Buffer[]> => {
+      using queue = new ChunkQueue();
       for await (const chunk of chunks) {
-        for (let done = 0; done < chunk.length;) {
-          const block = (blocks[Math.floor(size / BLOCK_SIZE)] ??= budget.takeBlock());
-          const copied = chunk.copy(block, size % BLOCK_SIZE, done);
-          done += copied;
-          size += copied;
-        }
-        ramp.count(chunk.length);
+        queue.add(chunk);
+        this.ramp.count(chunk.length);
         onChunk();
       }
-      return blocks.map((block, index) => block.subarray(0, size - index * BLOCK_SIZE));
+      return bytesIn((held = queue.take()));
     };
     const filled = fill();
     filled.catch((error: unknown) => stop.abort(error));
     const release = (): void => {
-      budget.returnBlocks(blocks);
+      letGo(held);
       share[Symbol.dispose]();
     };
     return { filled, release };

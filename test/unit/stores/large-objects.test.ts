@@ -1,5 +1,4 @@
 // Many connections and sums of parts, on a driver in memory that can see what is under way.
-import { createHash } from 'node:crypto';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,26 +6,16 @@ import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { buildCodecs } from '../../../scripts/build/codecs.ts';
 import { OWN_ARCH } from '../../../scripts/build/tools.ts';
 import { installedCodecs, loadCodecs } from '../../../src/base/codecs.ts';
-import { BLOCK_SIZE, Budget } from '../../../src/stores/transfer/budget.ts';
+import { Budget } from '../../../src/stores/transfer/budget.ts';
 import { createStore } from '../../../src/stores/transfer/engine.ts';
-import { Md5Lanes } from '../../../src/stores/transfer/md5-lanes.ts';
-import { eventually, scratchFolder, seeded } from '../../support/process.ts';
+import { checksumOf } from '../../support/stores/checksums.ts';
+import { eventually, scratchFolder } from '../../support/process.ts';
 import { chunksOf, MIB, noise, storePod, sumOf } from '../../support/stores/context.ts';
 
 vi.mock('../../../src/base/codecs.ts', { spy: true });
 
 let codecs;
 beforeAll(() => void (codecs = loadCodecs(buildCodecs(OWN_ARCH))));
-
-const hash = (algorithm, bytes) => createHash(algorithm).update(bytes).digest();
-
-function checksumOf(algorithm, bytes, partSizes) {
-  if (!partSizes) return { algorithm, value: hash(algorithm, bytes) };
-  let at = 0;
-  const digests = partSizes.map((size) => hash(algorithm, bytes.subarray(at, (at += size))));
-  const value = hash(algorithm, Buffer.concat(digests));
-  return { algorithm, value, partCount: partSizes.length, partSizes };
-}
 
 /** `seen.most` is how many requests were under way at once. */
 function storeOf(t, budget, { size, body, checksums = [], pauseMs = 0, ...driver }) {
@@ -77,38 +66,6 @@ const WAYS = {
       Buffer.concat(await Array.fromAsync(content.read(), (chunk) => Buffer.from(chunk))),
     ),
 };
-
-test('lanes give the MD5 of parts of any size, whose bytes come in any mix', async () => {
-  const all = noise(12 * BLOCK_SIZE * 3);
-  const edges = [0, 1, 55, 56, 63, 64, BLOCK_SIZE - 9, BLOCK_SIZE - 8, BLOCK_SIZE, 3 * BLOCK_SIZE];
-  for (let seed = 0; seed < 40; seed++) {
-    const { below, pick } = seeded(seed);
-    const sizes = Array.from({ length: 1 + (seed % 12) }, () =>
-      pick([pick(edges), below(3 * BLOCK_SIZE)]),
-    );
-    let size = 0;
-    let parts = sizes.map((each) => ({ at: size, end: (size += each) }));
-    const checksum = checksumOf('md5', all.subarray(0, size), seed % 12 ? sizes : undefined);
-    const room = { share: new DisposableStack(), room: pick([1, 4]) * MIB };
-    using lanes = new Md5Lanes(codecs, new Budget(0), room, checksum, size);
-    while ((parts = parts.filter(({ at, end }) => at < end)).length > 0) {
-      const part = pick(parts);
-      const { at } = part;
-      part.at = Math.min(at + 1 + below(BLOCK_SIZE * 1.5), part.end);
-      await lanes.add(all.subarray(at, part.at), at);
-    }
-    expect(await lanes.digest(), `seed ${seed}`).toEqual(checksum.value);
-  }
-});
-
-test.for([
-  [[[Buffer.alloc(16)]]],
-  [[[Buffer.alloc(15), Buffer.alloc(64)]]],
-  [[[Buffer.alloc(16), Buffer.alloc(65)]]],
-  [Array.from({ length: 9 }, () => [Buffer.alloc(16), Buffer.alloc(64)])],
-])('the addon refuses lanes that it would read beyond: %#', ([lanes]) =>
-  expect(() => codecs.md5(lanes)).toThrow('whole blocks'),
-);
 
 describe.for(Object.keys(WAYS))('an object that is read %s', (way) => {
   const bytes = noise(11 * MIB + 3);
