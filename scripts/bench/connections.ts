@@ -5,7 +5,7 @@ import { podsFor } from './artifact-pods.ts';
 import { openLab } from './observe.ts';
 import { createBucket, deleteStored, peersFor } from './peers.ts';
 import { sampleFolder } from './samples.ts';
-import { openLink } from './slow-link.ts';
+import { openPacedLink } from './slow-link.ts';
 import { startStore } from './store.ts';
 import { markdownLines, round } from './table.ts';
 
@@ -36,7 +36,7 @@ export async function benchConnections(filter?: string): Promise<string> {
     console.error(`Measuring: connections within ${memory}`);
     const amount = LIMITS[memory];
     const each = { sample: { kind: 'noise', amount }, limits: { memory } } as const;
-    using link = await openLink(near.endpoint, LINK);
+    using link = await openPacedLink(near.endpoint, LINK);
     const store = { ...near, endpoint: link.endpoint, addresses: LINK.addresses };
     const [own, foreign] = ['ours', 's5cmd'].map((maker) => `${memory}/${maker}`);
     await (await peersFor(near, join(sampleFolder(each.sample), 'data'), foreign)).up();

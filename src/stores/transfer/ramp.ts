@@ -112,7 +112,9 @@ export class Ramp {
     } else if (isStarved && width < most) {
       const isUsual = width < USUAL_CONNECTIONS;
       if (!isUsual) this.before = { width, rate };
-      const wanted = isUsual ? USUAL_CONNECTIONS : width * (rate / width < SLOW ? 4 : 2);
+      // Without a live count, a window on a slow link lasts seconds.
+      const factor = rate / width < SLOW ? (isLive ? 4 : 8) : 2;
+      const wanted = isUsual ? USUAL_CONNECTIONS : width * factor;
       this.width = Math.min(wanted, most);
       this.skippedWindows = isLive ? 1 : 0;
       this.wake?.();
