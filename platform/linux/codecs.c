@@ -1,5 +1,7 @@
 /* libdeflate, ISA-L and md5.c as an addon of Node. src/base/codecs.ts describes each function.
  * Packing, unpacking and MD5 are done on Node's threads. */
+#define _GNU_SOURCE
+#include <fcntl.h>
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
@@ -257,6 +259,18 @@ static napi_value start_with_lists(napi_env env, napi_callback_info call) {
   return queue(env, job, (napi_async_execute_callback)run);
 }
 
+static napi_value reserve(napi_env env, napi_callback_info call) {
+  napi_value arguments[2];
+  size_t count = 2;
+  int32_t fd = -1;
+  int64_t size = 0;
+  napi_get_cb_info(env, call, &count, arguments, NULL, NULL);
+  napi_get_value_int32(env, arguments[0], &fd);
+  napi_get_value_int64(env, arguments[1], &size);
+  fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, size);
+  return NULL;
+}
+
 static uint32_t crc32c(uint32_t sum, const uint8_t *bytes, uint64_t size) {
   return ~crc32_iscsi((uint8_t *)bytes, size, ~sum);
 }
@@ -283,6 +297,7 @@ NAPI_MODULE_INIT() {
       {.utf8name = "gunzip", .method = start_with_lists, .data = run_gunzip},
       {.utf8name = "md5", .method = start_with_lists, .data = run_md5},
       {.utf8name = "md5OfFile", .method = start_with_lists, .data = run_md5_of_file},
+      {.utf8name = "reserve", .method = reserve},
       {.utf8name = "crc32", .method = add_to_sum, .data = crc32_gzip_refl},
       {.utf8name = "crc32c", .method = add_to_sum, .data = crc32c},
   };

@@ -15,6 +15,7 @@ import {
 import { posix, sep } from 'node:path';
 import { setImmediate as turn } from 'node:timers/promises';
 import { hasErrno, quote, reasonOf } from '../base/errors.ts';
+import { reserveSpace } from '../base/reserve-space.ts';
 import { haveSameBytes, writeRegions, writeToOpen } from '../tree/blocks.ts';
 import type { Item } from '../tree/item.ts';
 import { NO_MODE } from '../tree/item.ts';
@@ -178,6 +179,7 @@ export class NewTree implements Disposable {
     const fd = this.open(name, mode | 0o600);
     try {
       if (item.regions) ftruncateSync(fd, item.size);
+      else reserveSpace(fd, item.size);
       await (item.regions
         ? writeRegions(fd, item.content, item.regions)
         : writeToOpen(fd, item.content));

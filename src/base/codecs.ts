@@ -41,6 +41,8 @@ export interface Codecs {
   md5Lanes: number;
   /** A state starts as MD5's own 16 bytes, followed by zeros. */
   md5StateBytes: number;
+  /** Sets space aside for an open file, if that can be done. The file's size stays. */
+  reserve: (fd: number, size: number) => void;
   crc32: AddToCrc;
   crc32c: AddToCrc;
 }

@@ -2,6 +2,7 @@ import { ftruncateSync } from 'node:fs';
 import { crc32 } from '../../base/codecs.ts';
 import { messageOf } from '../../base/errors.ts';
 import { writeAt } from '../../base/files.ts';
+import { reserveSpace } from '../../base/reserve-space.ts';
 import { retry } from '../../base/retry.ts';
 import { startHasher } from '../checksum.ts';
 import type { Hasher } from '../crc.ts';
@@ -143,6 +144,7 @@ async function loadOnce<T>(
       writeAt(fd, chunk, position);
       onBytes(chunk.length);
     };
+    if (!object.isEncoded) reserveSpace(fd, object.size ?? 0);
     if (!object.isEncoded && canTakeAnyOrder(transfer, source)) {
       await reading?.return(undefined);
       return downloadRanges(transfer, source, fd, land);
