@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { Transform } from 'node:stream';
 import { createGunzip, createInflateRaw } from 'node:zlib';
 import { release } from '../base/garbage.ts';
+import type { Held } from '../base/slabs.ts';
 import { bytesIn, letGo, SLAB_BYTES, takeSlab } from '../base/slabs.ts';
 import { inBatches, inBlocks } from '../tree/blocks.ts';
 import type { Bytes } from '../tree/item.ts';
@@ -12,9 +13,9 @@ import { FAILED, FINISHED, installedCodecs } from '../base/codecs.ts';
 const INPUT_BYTES = 512 * 1024;
 const OUTPUT_BYTES = 1024 * 1024;
 const QUEUED_CHUNKS = 3;
-/** How much a trip of the addon makes. An inflater holds up to four times that. */
+/** How much a trip of the addon makes, where there is memory for two of them. */
 const TRIP_BYTES =
-  (process.constrainedMemory() || Infinity) < 256 * 2 ** 20 ? SLAB_BYTES : 2 * 2 ** 20;
+  OUTPUT_BYTES * ((process.constrainedMemory() || Infinity) < 256 * 2 ** 20 ? 1 : 2);
 const CORRUPT = 'the compressed data is corrupt or cut short';
 
 export function gunzip(source: Bytes, codecs = installedCodecs()): Bytes {
@@ -39,35 +40,37 @@ export async function gunzipStart(head: Buffer, size: number): Promise<Buffer> {
   }
 }
 
-/** The source is read, a thread inflates and the caller takes its output, all at the same time. */
+/**
+ * The source is read, a thread inflates and the caller takes its last output, all at the same time.
+ * Members after the first are left to zlib.
+ */
 async function* gunzipInAddon(source: Bytes, codecs: Codecs): Bytes {
-  const batches = inBatches(source, INPUT_BYTES, Math.max(TRIP_BYTES / 2, INPUT_BYTES));
-  for await (const batch of inBatches(inflateBatches(batches, codecs), 1, TRIP_BYTES + 1))
-    yield* batch;
-}
-
-/** Members after the first are left to zlib. */
-async function* inflateBatches(batches: AsyncGenerator<Buffer[]>, codecs: Codecs): Bytes {
-  await using _batches = batches;
+  await using batches = inBatches(source, INPUT_BYTES, TRIP_BYTES / 2);
   const state = Buffer.alloc(codecs.stateBytes);
   const nextBatch = async (): Promise<Buffer[]> => (await batches.next()).value ?? [];
   // In one piece, for the header's sake.
   let inputs: Buffer[] = [Buffer.concat(await nextBatch())];
+  let [ready, spent]: [Buffer[], Held[]] = [[], []];
   for (let isFinished = false; !isFinished;) {
     const slabs = Array.from({ length: TRIP_BYTES / SLAB_BYTES }, takeSlab);
+    const working = codecs.gunzip([[state], inputs, bytesIn(slabs)]);
     try {
-      const outputs = bytesIn(slabs);
-      const { outcome, taken, made } = await codecs.gunzip([[state], inputs, outputs]);
-      if (outcome === FAILED) throw new Error(`${CORRUPT}: it has a bad block or checksum`);
-      isFinished = outcome === FINISHED;
-      if (!isFinished && taken + made === 0) throw new Error(`${CORRUPT}: unexpected end of file`);
-      yield* slice(outputs, 0, made);
-      inputs = slice(inputs, taken, Infinity);
+      yield* ready;
     } finally {
-      letGo(slabs);
+      letGo(spent);
+      // It reads the batch, which must not be given back before then.
+      await working;
     }
+    const { outcome, taken, made } = await working;
+    if (outcome === FAILED) throw new Error(`${CORRUPT}: it has a bad block or checksum`);
+    isFinished = outcome === FINISHED;
+    if (!isFinished && taken + made === 0) throw new Error(`${CORRUPT}: unexpected end of file`);
+    [ready, spent] = [slice(bytesIn(slabs), 0, made), slabs];
+    inputs = slice(inputs, taken, Infinity);
     if (inputs.length === 0) inputs = await nextBatch();
   }
+  yield* ready;
+  letGo(spent);
   async function* rest(): Bytes {
     yield* inputs;
     for await (const batch of batches) yield* batch;
