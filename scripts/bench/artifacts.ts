@@ -15,7 +15,7 @@ import { startStore } from './store.ts';
 import type { Row } from './table.ts';
 import { markdownTable, median } from './table.ts';
 
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
 
 export async function benchArtifacts(filter?: string): Promise<Row[]> {
   const cases = chooseCases(filter);

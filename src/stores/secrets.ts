@@ -38,8 +38,3 @@ export function secretPath(paths: Paths, selector: NonNullable<Selector>): strin
 function describe({ name, key }: NonNullable<Selector>): string {
   return `key ${quote(key)} of the secret ${quote(name)}`;
 }
-
-/** @deprecated A typed selector without a name is undefined. */
-export function namesSecret(selector: Json): boolean {
-  return readSelector(selector) !== undefined;
-}

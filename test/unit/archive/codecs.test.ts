@@ -3,6 +3,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { buildCodecs } from '../../../scripts/build/codecs.ts';
 import { OWN_ARCH } from '../../../scripts/build/tools.ts';
 import { FINISHED, loadCodecs } from '../../../src/base/codecs.ts';
+import { takeSlab } from '../../../src/base/slabs.ts';
 import { gzip } from '../../../src/archive/deflate.ts';
 import { gunzip } from '../../../src/archive/inflate.ts';
 import { crcMaker } from '../../../src/stores/crc.ts';
@@ -94,6 +95,37 @@ test('a member may end anywhere near the end of a read, and be followed by other
   }
   const zeros = Buffer.alloc(5 * 2 ** 20);
   expect((await unzip(gzipSync(zeros))).equals(zeros)).toBe(true);
+});
+
+test('a member inflates from chunks of any size, whose memory is used again', async () => {
+  const bytes = mixture(5, 9 * BLOCK);
+  const packed = gzipSync(bytes, { level: 1 });
+  for (let seed = 0; seed < 6; seed++) {
+    const { below, pick } = seeded(seed);
+    async function* chunks() {
+      for (let at = 0; at < packed.length;) {
+        using slab = takeSlab();
+        const size = packed.copy(slab.bytes, 0, at, at + 1 + below(pick([9, 2000, BLOCK])));
+        yield slab.bytes.subarray(0, size);
+        at += size;
+      }
+    }
+    expect((await bytesFrom(gunzip(chunks(), codecs))).equals(bytes), `seed ${seed}`).toBe(true);
+  }
+});
+
+test('a reader that leaves ends the source, of which only a little was read ahead', async () => {
+  const packed = gzipSync(Buffer.alloc(64 * BLOCK), { level: 0 });
+  const seen = { bytes: 0, hasEnded: false };
+  async function* chunks() {
+    try {
+      for (;;) yield packed.subarray(seen.bytes, (seen.bytes += 10_000));
+    } finally {
+      seen.hasEnded = true;
+    }
+  }
+  for await (const _ of gunzip(chunks(), codecs)) break;
+  expect([seen.hasEnded, seen.bytes < 8 * BLOCK]).toEqual([true, true]);
 });
 
 test('data that is cut or has a flipped bit gives an error, or else the right bytes', async () => {

@@ -108,6 +108,18 @@ describe.for(Object.keys(WAYS))('an object that is read %s', (way) => {
   });
 });
 
+test('many small parts come in fewer requests, and are checked from the file', async (t) => {
+  const md5OfFile = vi.fn(codecs.md5OfFile);
+  installedCodecs.mockReturnValue(Object.create(codecs, { md5OfFile: { value: md5OfFile } }));
+  const bytes = noise(40 * MIB + 7);
+  const checksums = [checksumOf('md5', bytes, [...Array(40).fill(MIB), 7])];
+  const body = (start, end) => chunksOf(bytes.subarray(start, end));
+  const opened = storeOf(t, new Budget(64 * MIB), { size: bytes.length, body, checksums });
+  expect(sumOf(await WAYS['to a file'](t, opened))).toBe(sumOf(bytes));
+  expect(opened.seen.requests).toBeLessThan(15);
+  expect(md5OfFile).toHaveBeenCalled();
+});
+
 describe('on a slow link', () => {
   const zeros = Buffer.alloc(MIB);
   function* body(start, end) {

@@ -2,10 +2,13 @@ import { expect, test } from 'vitest';
 import { Ramp } from '../../../src/stores/transfer/ramp.ts';
 
 /** The width in each tenth of a second, on a link that carries `rateAt(width, tenth)` bytes a millisecond. */
-function widths(rateAt, { first = 8, most = 64, idleShare = 0.9, isPaused = false } = {}) {
+function widths(
+  rateAt,
+  { first = 8, most = 64, idleShare = 0.9, isPaused = false, isLive = true } = {},
+) {
   let now = 0;
   const clock = { now: () => now, idle: () => now * idleShare };
-  const ramp = new Ramp({ first, most, grain: 1, isLive: true }, clock);
+  const ramp = new Ramp({ first, most, grain: 1, isLive }, clock);
   if (isPaused) ramp.pause();
   return Array.from({ length: 300 }, (_, tenth) => {
     now += 100;
@@ -19,6 +22,11 @@ const slow = (width) => width * 5000;
 test('slow connections grow to the most within half a second', () => {
   expect(widths(slow, { first: 1 }).slice(0, 6)).toEqual([8, 8, 32, 32, 64, 64]);
   expect(new Set(widths(slow, { most: 20 }))).toEqual(new Set([20]));
+});
+
+test('an upload, whose windows are long, goes to the most in one step if its link is slow', () => {
+  expect(widths(slow, { isLive: false })[0]).toBe(64);
+  expect(widths((width) => width * 80_000, { isLive: false })[0]).toBe(16);
 });
 
 test('connections that add no speed go again, and are tried ever more seldom', () => {
