@@ -56,7 +56,7 @@ int md5_add_ranges(int count, Md5 *const *sums, int fd, const Range *ranges) {
   int64_t done[MD5_LANES] = {0};
   int is_whole = room != NULL;
   for (int has_more = 1; has_more && is_whole;) {
-    Span spans[MD5_LANES][2] = {0}, *lists[MD5_LANES];
+    Span spans[MD5_LANES][2] = {0}, *lists[MD5_LANES] = {0};
     has_more = 0;
     for (int lane = 0; lane < count; lane++) {
       int64_t left = (int64_t)ranges[lane].size - done[lane];

@@ -1,6 +1,6 @@
 // Where bytes wait until their MD5 is worked out.
 import { closeSync, fstatSync, openSync, statfsSync } from 'node:fs';
-import { totalmem } from 'node:os';
+import { freemem } from 'node:os';
 import { ChunkQueue } from '../../base/chunk-queue.ts';
 import type { Codecs } from '../../base/codecs.ts';
 import { FAILED } from '../../base/codecs.ts';
@@ -14,6 +14,8 @@ const WANTED_BYTES = { inOrder: 48 * MIB, other: 16 * MIB };
 const LEAST_BYTES = 4 * MIB;
 /** A budget that is smaller needs all it has for connections. */
 const LEAST_BUDGET = 36 * MIB;
+/** Of the container's limit, what the kernel's cache can't count on. */
+const OWN_BYTES = 256 * MIB;
 /** From statfs(2): ext4, XFS, Btrfs, ZFS, tmpfs and overlayfs. Others may refuse to read, or ask a server. */
 const LOCAL_KINDS = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0x01021994, 0x794c7630];
 
@@ -36,21 +38,25 @@ export interface Backlog extends Disposable {
   sum: (work: { lane: Lane; size: number }[]) => Promise<void>;
 }
 
-let filesInUse = 0;
+/** Of the files that are being read back. */
+let cachedBytes = 0;
 
 /**
- * Reads the bytes back from the file that they were written to, while the kernel still caches them.
- * That takes no memory of ours, so it fills all lanes. Undefined for a file that is not on a local disk.
+ * Reads the bytes back from the file that they were written to. That takes no memory of ours, so it
+ * fills all lanes. Undefined unless the file is on a local disk, and fits the kernel's cache with
+ * ease: a full cache drops even the bytes of a moment ago, and they would come back from the disk.
  */
-export function backlogInFile(codecs: Codecs, written: number): Backlog | undefined {
-  const fd = reopenLocal(written);
+export function backlogInFile(
+  codecs: Codecs,
+  written: number,
+  fileSize: number,
+): Backlog | undefined {
+  const usable = Math.min(process.constrainedMemory() || Infinity, freemem()) - OWN_BYTES;
+  const fd = cachedBytes + fileSize <= usable * 0.75 ? reopenLocal(written) : undefined;
   if (fd === undefined) return undefined;
-  const cacheBytes = Math.min(process.constrainedMemory() || Infinity, totalmem(), 4096 * MIB) / 4;
-  filesInUse++;
+  cachedBytes += fileSize;
   return {
-    get room() {
-      return Math.max(cacheBytes / filesInUse, LEAST_BYTES);
-    },
+    room: Infinity,
     add() {},
     async sum(work) {
       const lanes = work.map(({ lane, size }) => [
@@ -61,7 +67,7 @@ export function backlogInFile(codecs: Codecs, written: number): Backlog | undefi
       if (outcome === FAILED) throw new Error('failed to read back what was just written');
     },
     [Symbol.dispose]() {
-      filesInUse--;
+      cachedBytes -= fileSize;
       closeSync(fd);
     },
   };

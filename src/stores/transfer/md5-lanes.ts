@@ -13,6 +13,8 @@ import type { Source } from './source.ts';
 
 /** Fewer in a lane are not worth the trip to another thread. */
 const FEWEST_BYTES = 2 ** 20;
+/** A job can't be stopped. */
+const MOST_BYTES = 32 * 2 ** 20;
 /** From RFC 1321. */
 const FIRST_STATE = Buffer.from('0123456789abcdeffedcba9876543210', 'hex');
 const MD5_BLOCK = 64;
@@ -31,7 +33,7 @@ export function startLanes(
   if (!codecs) return undefined;
   const isInOrder = fd === undefined && (checksum.partCount ?? 0) > 1;
   const backlog =
-    (fd === undefined ? undefined : backlogInFile(codecs, fd)) ??
+    (fd === undefined ? undefined : backlogInFile(codecs, fd, size)) ??
     backlogInMemory(codecs, budget, isInOrder);
   return backlog && new Md5Lanes(codecs, backlog, checksum, size);
 }
@@ -125,7 +127,7 @@ export class Md5Lanes implements Disposable {
     if (!isNearlyFull && ready.length < wanted) return;
     const chosen = ready.sort((one, other) => readyIn(other) - readyIn(one)).slice(0, wanted);
     // A job takes as long as its longest lane, and frees its room only at its end.
-    const even = Math.min(...chosen.map(readyIn), room / 4 / chosen.length);
+    const even = Math.min(...chosen.map(readyIn), room / 4 / chosen.length, MOST_BYTES);
     const most = Math.floor(Math.max(even, FEWEST_BYTES));
     this.job = this.sum(chosen.map((lane) => ({ lane, size: Math.min(readyIn(lane), most) })));
   }

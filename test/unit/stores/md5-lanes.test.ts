@@ -24,7 +24,7 @@ function scratchFile(t) {
 
 const BACKLOGS = {
   memory: () => backlogInMemory(codecs, new Budget(128 * MIB), false),
-  'the file': (fd) => backlogInFile(codecs, fd),
+  'the file': (fd) => backlogInFile(codecs, fd, MIB),
 };
 
 test.for(Object.keys(BACKLOGS))(
@@ -62,7 +62,12 @@ test('parts that come one after another fill all lanes, if they can wait in the 
   const md5OfFile = vi.fn(codecs.md5OfFile);
   const watched = Object.create(codecs, { md5OfFile: { value: md5OfFile } });
   const checksum = { partCount: count, partSizes: Array(count).fill(part.length) };
-  using lanes = new Md5Lanes(watched, backlogInFile(watched, fd), checksum, count * part.length);
+  using lanes = new Md5Lanes(
+    watched,
+    backlogInFile(watched, fd, MIB),
+    checksum,
+    count * part.length,
+  );
   for (let index = 0; index < count; index++) {
     writeSync(fd, part);
     await lanes.add(part, index * part.length);
@@ -75,7 +80,7 @@ test('parts that come one after another fill all lanes, if they can wait in the 
 test('a file that is cut short before it is read back gives an error, and no sum', async (t) => {
   const fd = scratchFile(t);
   const bytes = noise(MIB);
-  using lanes = new Md5Lanes(codecs, backlogInFile(codecs, fd), checksumOf('md5', bytes), MIB);
+  using lanes = new Md5Lanes(codecs, backlogInFile(codecs, fd, MIB), checksumOf('md5', bytes), MIB);
   writeSync(fd, bytes.subarray(1));
   await lanes.add(bytes, 0);
   await expect(lanes.digest()).rejects.toThrow('failed to read back');
@@ -84,7 +89,18 @@ test('a file that is cut short before it is read back gives an error, and no sum
 test.for(['/dev/null', '/proc/self/status'])('%s is not read back', (path, t) => {
   const fd = openSync(path, 'r');
   t.onTestFinished(() => closeSync(fd));
-  expect(backlogInFile(codecs, fd)).toBeUndefined();
+  expect(backlogInFile(codecs, fd, MIB)).toBeUndefined();
+});
+
+test('files are read back only while they fit the memory limit together', (t) => {
+  const limit = vi.spyOn(process, 'constrainedMemory').mockReturnValue(512 * MIB);
+  t.onTestFinished(() => limit.mockRestore());
+  const fd = scratchFile(t);
+  for (const _ of ['once', 'again']) {
+    using first = backlogInFile(codecs, fd, 150 * MIB);
+    expect(first).toBeDefined();
+    expect(backlogInFile(codecs, fd, 150 * MIB)).toBeUndefined();
+  }
 });
 
 test('the addon refuses lists that it would read beyond', async (t) => {
