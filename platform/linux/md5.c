@@ -18,6 +18,7 @@ static uint32_t sines[64] = {SINES_16(0), SINES_16(16), SINES_16(32), SINES_16(4
  * SETTLE keeps the compiler from ordering them anew, which takes a fifth longer. */
 #define STEP(mix, a, b, c, d, step, word, turn) \
   a += words[(word) % 16] + sines[step];         \
+  a += mix##_EARLY(c, d);                       \
   SETTLE(a)                                     \
   a += mix(b, c, d);                            \
   a = b + (a << turn | a >> (32 - turn));
@@ -33,9 +34,14 @@ static uint32_t sines[64] = {SINES_16(0), SINES_16(16), SINES_16(32), SINES_16(4
   FOUR_STEPS(mix, step + 12, __VA_ARGS__)
 
 #define F(b, c, d) (d ^ (b & (c ^ d)))
-#define G(b, c, d) ((b & d) | (c & ~d))
+#define G(b, c, d) (b & d)
 #define H(b, c, d) (b ^ (c ^ d))
 #define I(b, c, d) (c ^ (b | ~d))
+/* G's two halves share no bit, so one can be added before `b` is known. */
+#define G_EARLY(c, d) (c & ~d)
+#define F_EARLY(c, d) 0
+#define H_EARLY(c, d) 0
+#define I_EARLY(c, d) 0
 
 /* Adds the block in `words` to `state`. Both may hold numbers or vectors. */
 #define ADD_BLOCK(Word)                                        \

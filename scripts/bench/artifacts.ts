@@ -1,6 +1,7 @@
 // Artifacts on MinIO. Our pods, upstream's and s5cmd each store a sample once, and then take turns
 // at loading. Most inputs were stored by another tool, so both executors load upstream's object.
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { IMAGE } from '../../test/support/cluster/api.ts';
 import type { Case } from './artifact-cases.ts';
 import { chooseCases } from './artifact-cases.ts';
@@ -15,7 +16,12 @@ import { startStore } from './store.ts';
 import type { Row } from './table.ts';
 import { markdownTable, median } from './table.ts';
 
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+/**
+ * A virtual machine may hand freed memory to its host after two seconds, and 512 MiB of it then take
+ * up to a second to get back. Without a rest, only those loads would pay that follow no pod.
+ */
+const REST_MS = 3000;
 
 export async function benchArtifacts(filter?: string): Promise<Row[]> {
   const cases = chooseCases(filter);
@@ -98,7 +104,10 @@ async function mediansInTurn<Name extends string>(
   const given = Object.entries(measures).filter(([, measure]) => typeof measure === 'function');
   const seconds = given.map((): number[] => []);
   for (let round = 0; round < rounds; round++) {
-    for (const [index, [, measure]] of given.entries()) seconds[index].push(await measure());
+    for (const [index, [, measure]] of given.entries()) {
+      await sleep(REST_MS);
+      seconds[index].push(await measure());
+    }
   }
   return Object.fromEntries(given.map(([name], index) => [name, median(seconds[index])]));
 }

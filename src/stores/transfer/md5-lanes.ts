@@ -127,7 +127,11 @@ export class Md5Lanes implements Disposable {
     if (!isNearlyFull && ready.length < wanted) return;
     const chosen = ready.sort((one, other) => readyIn(other) - readyIn(one)).slice(0, wanted);
     // A job takes as long as its longest lane, and frees its room only at its end.
-    const even = Math.min(...chosen.map(readyIn), room / 4 / chosen.length, MOST_BYTES);
+    const even = Math.min(
+      ...chosen.map(readyIn),
+      room / (wanted > 1 ? 4 : 2) / chosen.length,
+      MOST_BYTES,
+    );
     const most = Math.floor(Math.max(even, FEWEST_BYTES));
     this.job = this.sum(chosen.map((lane) => ({ lane, size: Math.min(readyIn(lane), most) })));
   }
